@@ -1,0 +1,3 @@
+from capgate.cli.main import main
+
+main()

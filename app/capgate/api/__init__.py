@@ -1,0 +1,1 @@
+"""The REST entrance: parse, call the runtime, shape the answer."""

@@ -1,0 +1,58 @@
+"""The ASGI application. uvicorn calls `create_app` once in each process."""
+
+import asyncio
+import signal
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache
+from types import FrameType
+
+from fastapi import FastAPI
+
+from capgate.api import openapi, problems
+from capgate.api.envelope import Envelope
+from capgate.api.routes import ROUTERS, sandbox
+from capgate.infra.logs import configure_logs
+from capgate.infra.settings import Settings
+from capgate.runtime.context import Runtime
+from capgate.wiring import open_runtime
+
+
+def create_app() -> FastAPI:
+    settings = Settings.load()
+    configure_logs(settings)
+
+    @asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, object]]:
+        async with open_runtime(settings) as rt:
+            _stop_with_the_server(rt)
+            yield {"rt": rt, "openapi": cache(openapi.document)}
+            rt.stop()
+            if rt.quick_jobs:
+                await asyncio.wait(rt.quick_jobs, timeout=settings.shutdown_seconds)
+
+    app = FastAPI(
+        lifespan=lifespan,
+        openapi_url=None,
+        redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    for router in (*ROUTERS, sandbox.router) if settings.sandbox else ROUTERS:
+        app.router.routes += router.routes
+    app.add_middleware(Envelope)
+    problems.install(app)
+    return app
+
+
+def _stop_with_the_server(rt: Runtime) -> None:
+    """uvicorn waits for open requests before it tells the application, so long polls would hold it up."""
+    loop = asyncio.get_running_loop()
+    servers_handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        loop.call_soon_threadsafe(rt.stop)
+        if callable(theirs := servers_handlers[signal.Signals(number)]):
+            theirs(number, frame)
+
+    for number in servers_handlers:
+        signal.signal(number, handle)

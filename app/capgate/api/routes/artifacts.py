@@ -1,0 +1,82 @@
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+
+from capgate.api.access import CurrentCaller, PublicRoute, Rt, TenantRoute
+from capgate.api.downloads import download
+from capgate.api.parsing import declared_length
+from capgate.infra.schema import Page, PageQuery
+from capgate.runtime.artifacts import service
+from capgate.runtime.artifacts.schemas import Artifact
+
+router = APIRouter(prefix="/v1/artifacts", route_class=TenantRoute, tags=["artifacts"])
+links = APIRouter(route_class=PublicRoute, include_in_schema=False)
+
+_BYTES = {"schema": {"type": "string", "format": "binary"}}
+_DOWNLOAD: dict[int | str, dict[str, Any]] = {
+    200: {
+        "description": "The file, in its own media type.",
+        "content": {"application/octet-stream": _BYTES, "*/*": {}},
+    },
+    206: {
+        "description": "The part that `Range` asked for.",
+        "content": {"application/octet-stream": _BYTES, "*/*": {}},
+    },
+    304: {"description": "It matches `If-None-Match`."},
+    416: {},
+}
+FileName = Annotated[
+    str | None, Query(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f\x7f]*$", examples=["report.pdf"])
+]
+
+
+@router.post(
+    "",
+    status_code=201,
+    responses={402: {}},
+    openapi_extra={"requestBody": {"required": True, "content": {"application/octet-stream": _BYTES}}},
+)
+async def upload_artifact(rt: Rt, caller: CurrentCaller, request: Request, name: FileName = None) -> Artifact:
+    """Store the raw request body as a file. Its media type is read from its bytes where they show it."""
+    return await service.upload(
+        rt,
+        caller,
+        request.stream(),
+        name=name,
+        content_type=request.headers.get("content-type"),
+        declared_size=declared_length(request),
+    )
+
+
+@router.get("")
+async def list_artifacts(rt: Rt, caller: CurrentCaller, query: Annotated[PageQuery, Query()]) -> Page[Artifact]:
+    """Newest first."""
+    return await service.page(rt, caller.tenant.id, query)
+
+
+@router.get("/{artifact_id}")
+async def get_artifact(rt: Rt, caller: CurrentCaller, artifact_id: str) -> Artifact:
+    """Its facts, with a new signed link."""
+    return rt.links.present(caller.tenant.id, await service.get(rt, caller.tenant.id, artifact_id))
+
+
+@router.delete("/{artifact_id}", status_code=204)
+async def delete_artifact(rt: Rt, caller: CurrentCaller, artifact_id: str) -> None:
+    """Its links stop working, and its storage is free at once."""
+    await service.delete(rt, caller, artifact_id)
+
+
+@router.get("/{artifact_id}/content", response_class=Response, responses=_DOWNLOAD)
+@router.head("/{artifact_id}/content", include_in_schema=False)
+async def download_artifact(rt: Rt, caller: CurrentCaller, request: Request, artifact_id: str) -> Response:
+    """Its bytes, or a range of them."""
+    return await download(rt, request, caller.tenant.id, await service.get(rt, caller.tenant.id, artifact_id))
+
+
+# The last part of the path is only there to name the saved file.
+@links.api_route("/files/{tenant_id}/{artifact_id}/{name}", methods=["GET", "HEAD"])
+async def follow_link(
+    rt: Rt, request: Request, tenant_id: str, artifact_id: str, expires: str = "", signature: str = ""
+) -> Response:
+    rt.links.verify(tenant_id, artifact_id, expires, signature)
+    return await download(rt, request, tenant_id, await service.get_linked(rt, tenant_id, artifact_id))

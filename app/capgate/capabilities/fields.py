@@ -1,0 +1,17 @@
+"""Input fields that several capabilities share."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be blank")
+    return text
+
+
+Text = Annotated[str, Field(min_length=1), AfterValidator(_not_blank)]
+Prompt = Annotated[Text, Field(max_length=50_000)]
+AspectRatio = Annotated[str, Field(pattern=r"^[1-9][0-9]?:[1-9][0-9]?$", examples=["16:9"])]
+Options = Annotated[dict[str, Any], Field(max_length=30)]

@@ -1,0 +1,1 @@
+"""Capabilities that use the web."""

@@ -1,0 +1,132 @@
+"""`capgate doctor`: tries each thing that the gateway needs, the way the gateway uses it. It calls no vendor."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Literal, NamedTuple
+
+import sqlalchemy as sa
+from cryptography.fernet import InvalidToken
+from rich.console import Console
+from rich.markup import escape
+
+from capgate import wiring
+from capgate.infra.errors import GatewayError, StartupError, Unavailable
+from capgate.infra.ids import new_id
+from capgate.infra.postgres import from_now
+from capgate.infra.redis import reaching_redis
+from capgate.infra.settings import PREFIX, Settings
+from capgate.infra.text import suggest
+from capgate.providers import config
+from capgate.runtime.artifacts.objects import chunks_of
+from capgate.runtime.context import Runtime
+from capgate.runtime.jobs.tables import jobs
+from capgate.runtime.webhooks.tables import signing_secrets
+
+_COLOURS = {"ok": "green", "note": "yellow", "FAULT": "bold red"}
+# Read by the client and the embedded services, not by the gateway.
+_OTHER_VARIABLES = ("URL", "API_KEY", "OWNER_KEY", "CACHE_DIR")
+
+
+class Finding(NamedTuple):
+    verdict: Literal["ok", "note", "FAULT"]
+    subject: str
+    words: str
+
+
+def examine() -> bool:
+    findings = [*_unknown_variables(), *asyncio.run(_findings())]
+    console = Console(soft_wrap=True, highlight=False, emoji=False)
+    for verdict, subject, words in findings:
+        console.print(f"[{_COLOURS[verdict]}]{verdict:<5}[/] [bold]{subject:<15}[/] {escape(words)}")
+    return all(finding.verdict != "FAULT" for finding in findings)
+
+
+def _unknown_variables() -> Iterator[Finding]:
+    known = [name.upper() for name in (*Settings.model_fields, *_OTHER_VARIABLES)]
+    for variable in sorted(os.environ):
+        if variable.startswith(PREFIX) and (name := variable.removeprefix(PREFIX)) not in known:
+            yield Finding("note", "Settings", f"{variable} is not a setting. {suggest(name, known)}")
+
+
+async def _findings() -> list[Finding]:
+    try:
+        settings = Settings.load()
+    except StartupError as error:
+        return [Finding("FAULT", "Settings", f"{error}\n`capgate services` starts local services and writes these.")]
+    findings = [Finding("ok", "Settings", f"links start with {settings.public_url}")]
+    try:
+        wiring.load_config(settings)
+    except StartupError as error:
+        return [*findings, Finding("FAULT", "Providers", str(error))]
+    async with wiring.open_runtime(settings) as rt:
+        findings.append(postgres := await _check("Postgres", _postgres, rt))
+        findings.append(await _check("Redis", _redis, rt, "Check CAPGATE_REDIS_URL."))
+        findings.append(await _check("S3", _store, rt, "Check the CAPGATE_S3_ settings, and that the bucket exists."))
+        if postgres.verdict == "ok":
+            findings += [await _check("Secret key", _secret_key, rt), await _check("Workers", _workers, rt)]
+        return [*findings, *_models(rt)]
+
+
+async def _check(subject: str, check: Callable[[Runtime], Awaitable[str]], rt: Runtime, remedy: str = "") -> Finding:
+    try:
+        return Finding("ok", subject, await check(rt))
+    except StartupError as error:
+        return Finding("FAULT", subject, str(error))
+    except GatewayError as error:
+        cause = error.__cause__ if isinstance(error, Unavailable) else error
+        return Finding("FAULT", subject, f"{str(cause).rstrip('.')}. {remedy}")
+
+
+async def _postgres(rt: Runtime) -> str:
+    await wiring.check_schema(rt.settings)
+    return f"answers, and its tables are at revision {await rt.db.revision()}"
+
+
+async def _redis(rt: Runtime) -> str:
+    with reaching_redis():
+        await rt.redis.register_script("return redis.call('SET', KEYS[1], 1, 'EX', 1)")(["capgate:doctor"])
+        await rt.signals.announce("doctor")
+    return "answers, runs scripts and publishes"
+
+
+async def _store(rt: Runtime) -> str:
+    key = new_id("doctor")
+    await rt.store.check()
+    await rt.store.put(key, chunks_of(key.encode()))
+    async with rt.store.open(key) as chunks:
+        content = b"".join([chunk async for chunk in chunks])
+    await rt.store.delete(key)
+    if content != key.encode():
+        raise StartupError("An object came back changed. Is CAPGATE_S3_ENDPOINT really an S3 service?")
+    return f"wrote, read and deleted an object in {rt.settings.s3_bucket}"
+
+
+async def _secret_key(rt: Runtime) -> str:
+    async with rt.db.across_tenants() as connection:
+        sealed = await connection.scalar(sa.select(signing_secrets.c.sealed).limit(1))
+    if sealed is None:
+        return "nothing is encrypted with it yet"
+    try:
+        rt.vault.unseal(sealed)
+    except InvalidToken:
+        raise StartupError("It does not open the stored secrets. Put back the earlier CAPGATE_SECRET_KEY.") from None
+    return "opens the stored secrets"
+
+
+async def _workers(rt: Runtime) -> str:
+    neglected = sa.func.coalesce(jobs.c.lease_until, jobs.c.due_at) < from_now(-60)
+    async with rt.db.across_tenants() as connection:
+        count = await connection.scalar(sa.select(sa.func.count()).where(jobs.c.due_at.is_not(None), neglected))
+    if count:
+        raise StartupError(f"Jobs have waited over a minute for a worker ({count}). Start one more `capgate worker`.")
+    return "no job is waiting for one"
+
+
+def _models(rt: Runtime) -> Iterator[Finding]:
+    for capability in rt.catalog.capabilities.values():
+        if models := rt.catalog.models_for(capability):
+            yield Finding("ok", capability.name, ", ".join(model.name for model in models))
+        else:
+            variables = " or ".join(config.variables_for(capability.name))
+            yield Finding("note", capability.name, f"has no model. Set {variables}, or add one in CAPGATE_CONFIG.")

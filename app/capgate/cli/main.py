@@ -1,0 +1,92 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` and mistakes answer at once."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from capgate import __version__
+from capgate.infra.errors import StartupError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
+
+DEFAULT_HOME = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share") / "capgate"
+HomeOption = Annotated[Path, typer.Option(metavar="DIR", help="Where the data, the logs and the env file are kept.")]
+PortOption = Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="The API's port.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"capgate {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def capgate(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """A capability gateway for AI agents. Start with `capgate dev`."""
+
+
+@app.command()
+def dev(home: HomeOption = DEFAULT_HOME, port: PortOption = 8000) -> None:
+    """Run everything on this machine: the services, the API, a worker and a first tenant."""
+    from capgate.cli import local
+
+    local.dev(home, port)
+
+
+@app.command()
+def services(home: HomeOption = DEFAULT_HOME) -> None:
+    """Run only Postgres, Valkey and Garage, on free loopback ports."""
+    from capgate.cli import local
+
+    local.services(home)
+
+
+@app.command()
+def migrate() -> None:
+    """Bring the database's tables up to this version."""
+    from capgate.cli import processes
+
+    processes.migrate()
+
+
+@app.command()
+def serve(
+    host: Annotated[str, typer.Option(metavar="H", help="The address to listen on.")] = "127.0.0.1",
+    port: PortOption = 8000,
+    workers: Annotated[int, typer.Option(metavar="N", min=1, help="How many API processes share the port.")] = 1,
+) -> None:
+    """Serve the API. Run as many as you like."""
+    from capgate.cli import processes
+
+    processes.serve(host, port, workers)
+
+
+@app.command()
+def worker() -> None:
+    """Run long jobs, deliver webhooks and sweep. Run at least one."""
+    from capgate.cli import processes
+
+    processes.worker()
+
+
+@app.command()
+def doctor() -> None:
+    """Check the settings, the services and the providers, and say how to mend each fault."""
+    from capgate.cli.doctor import examine
+
+    if not examine():
+        raise typer.Exit(1)
+
+
+def main() -> None:
+    try:
+        app(prog_name="capgate")
+    except StartupError as error:
+        sys.exit(f"capgate: {error}")

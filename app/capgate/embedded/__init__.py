@@ -1,0 +1,1 @@
+"""Postgres, Valkey and Garage as child processes, for `capgate dev` and the tests."""

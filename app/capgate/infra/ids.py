@@ -1,0 +1,10 @@
+"""Ids: a prefix, the time and 64 random bits. They sort by age, so an id is also a list's cursor."""
+
+import secrets
+import time
+
+ID_PATTERN = r"^[a-z]+_[0-9a-f]{30}$"
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{time.time_ns() // 1000:014x}{secrets.token_hex(8)}"

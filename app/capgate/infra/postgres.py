@@ -1,0 +1,203 @@
+"""Postgres: connections that belong to a tenant, and the repository base that builds every query with it.
+
+Code that must see all tenants (authentication, the admin's views, the sweeper) says so with `across_tenants`.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, ClassVar
+from weakref import WeakValueDictionary
+
+import asyncpg
+import pydantic_core
+import sqlalchemy as sa
+import structlog
+from sqlalchemy.dialects import postgresql
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+
+from capgate.infra.errors import DatabaseUnavailable, Unavailable
+from capgate.infra.schema import PageQuery
+from capgate.infra.settings import DatabaseSettings
+
+log = structlog.get_logger()
+
+# The newest migration that this code needs.
+SCHEMA_REVISION = "0001"
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pkey",
+        "fk": "%(table_name)s_%(column_0_name)s_fkey",
+        "uq": "%(table_name)s_%(column_0_N_name)s_key",
+        "ck": "%(table_name)s_%(constraint_name)s",
+    }
+)
+Id = sa.Text(collation="C")
+Json = postgresql.JSONB(none_as_null=True)
+Time = sa.DateTime(timezone=True)
+
+# SQLSTATE classes that say "not now" rather than "not this": connection, authorisation, no such database,
+# rolled back, out of resources, shutting down, and read-only after a failover.
+_OUTAGE_STATES = ("08", "28", "3D", "40", "53", "57", "25006")
+
+
+def tenant_column(*, primary_key: bool = False) -> sa.Column[str]:
+    """Deleting a tenant deletes every row that has this column."""
+    owner = sa.ForeignKey("tenants.id", ondelete="CASCADE")
+    return sa.Column("tenant_id", Id, owner, nullable=False, primary_key=primary_key)
+
+
+def from_now(seconds: float) -> sa.ColumnElement[datetime]:
+    """A moment on the database's clock, which is the one that all processes share."""
+    return sa.func.clock_timestamp() + sa.literal(timedelta(seconds=seconds), sa.Interval)
+
+
+def create_engine(settings: DatabaseSettings, *, command_timeout: float | None = 60, **options: Any) -> AsyncEngine:
+    # asyncpg reads the URL itself, so libpq's parameters (sslmode and the rest) work.
+    dsn = settings.database_url.get_secret_value().replace("+asyncpg://", "://", 1)
+    engine = create_async_engine(
+        "postgresql+asyncpg://",
+        async_creator=lambda: asyncpg.connect(dsn, timeout=5, command_timeout=command_timeout),
+        pool_size=settings.database_pool_size,
+        max_overflow=0,
+        pool_timeout=15,
+        hide_parameters=True,
+        json_serializer=lambda value: pydantic_core.to_json(value).decode(),
+        json_deserializer=pydantic_core.from_json,
+        **options,
+    )
+
+    @sa.event.listens_for(engine.sync_engine, "checkout")
+    def replace_if_closed(connection: Any, *_: Any) -> None:
+        # As good as a ping after a restart, without the round trip.
+        if connection.driver_connection.is_closed():
+            raise sa.exc.DisconnectionError
+
+    return engine
+
+
+@contextmanager
+def reaching_postgres() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if _is_outage(error):
+            raise DatabaseUnavailable from error
+        raise
+
+
+def _is_outage(error: Exception) -> bool:
+    if isinstance(error, sa.exc.DBAPIError):
+        return error.connection_invalidated or _is_outage_state(error.orig)
+    lost = (OSError, sa.exc.TimeoutError, asyncpg.InterfaceError, asyncpg.InternalClientError)
+    return isinstance(error, lost) or _is_outage_state(error)
+
+
+def _is_outage_state(error: BaseException | None) -> bool:
+    return str(getattr(error, "sqlstate", "")).startswith(_OUTAGE_STATES)
+
+
+@dataclass
+class TenantConnection:
+    connection: AsyncConnection
+    tenant_id: str
+
+
+@dataclass
+class TenantTransaction(TenantConnection):
+    follow_ups: list[Callable[[], Awaitable[object] | None]] = field(default_factory=list)
+
+    def after_commit(self, action: Callable[[], Awaitable[object] | None]) -> None:
+        """Tell others what was committed. This may be lost, so the sweeper must be able to make up for it."""
+        self.follow_ups.append(action)
+
+
+class Database:
+    def __init__(self, settings: DatabaseSettings) -> None:
+        # Two pools, so that reads skip BEGIN and never queue behind transactions that wait for a lock.
+        self._statements = create_engine(settings, isolation_level="AUTOCOMMIT")
+        self._transactions = create_engine(settings)
+        self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+
+    @asynccontextmanager
+    async def across_tenants(self, *, transaction: bool = False) -> AsyncIterator[AsyncConnection]:
+        with reaching_postgres():
+            async with self._transactions.begin() if transaction else self._statements.connect() as connection:
+                yield connection
+
+    @asynccontextmanager
+    async def connect(self, tenant_id: str) -> AsyncIterator[TenantConnection]:
+        """For reads and single statements: each commits by itself."""
+        async with self.across_tenants() as connection:
+            yield TenantConnection(connection, tenant_id)
+
+    @asynccontextmanager
+    async def transaction(self, tenant_id: str) -> AsyncIterator[TenantTransaction]:
+        # A tenant's transactions mostly wait for one row. Waiting here instead leaves the pool to the others.
+        turn = self._turns.setdefault(tenant_id, asyncio.Semaphore(3))
+        async with turn, self.across_tenants(transaction=True) as connection:
+            tx = TenantTransaction(connection, tenant_id)
+            yield tx
+        for action in tx.follow_ups:
+            try:
+                if (pending := action()) is not None:
+                    await pending
+            except Unavailable as error:
+                log.warning("follow-up left to the sweeper", reason=error.detail)
+
+    async def revision(self) -> str | None:
+        """The last migration applied, or None in an empty database."""
+        async with self.across_tenants() as connection:
+            if not await connection.scalar(sa.text("SELECT to_regclass('alembic_version') IS NOT NULL")):
+                return None
+            revision: str | None = await connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+            return revision
+
+    async def close(self) -> None:
+        await self._statements.dispose()
+        await self._transactions.dispose()
+
+
+class Repository:
+    """One table, as one tenant sees it."""
+
+    table: ClassVar[sa.Table]
+
+    def __init__(self, db: TenantConnection) -> None:
+        self.tenant_id = db.tenant_id
+        self._execute = db.connection.execute
+        self._ours = self.table.c.tenant_id == db.tenant_id
+
+    def _select(self, *columns: Any) -> sa.Select[Any]:
+        return sa.select(*columns or (self.table,)).where(self._ours)
+
+    def _insert(self, **values: Any) -> postgresql.Insert:
+        return postgresql.insert(self.table).values(**values, tenant_id=self.tenant_id)
+
+    def _update(self, *conditions: sa.ColumnElement[bool]) -> sa.Update:
+        return self.table.update().where(self._ours, *conditions)
+
+    def _delete(self, *conditions: sa.ColumnElement[bool]) -> sa.Delete:
+        return self.table.delete().where(self._ours, *conditions)
+
+    def _matching(self, query: sa.Select[Any], filters: Mapping[str, Any]) -> sa.Select[Any]:
+        """Narrow a query to the columns that have the values given; None is no filter."""
+        return query.where(*(self.table.c[name] == value for name, value in filters.items() if value is not None))
+
+    async def _page(self, query: sa.Select[Any], page: PageQuery) -> tuple[Sequence[sa.Row[Any]], str | None]:
+        rows = (await self._execute(newest_first(query, self.table.c.id, page))).all()
+        return cut_page(rows, page.limit)
+
+
+def newest_first(query: sa.Select[Any], id_column: sa.ColumnElement[str], page: PageQuery) -> sa.Select[Any]:
+    """One row more than the page holds, so that `cut_page` can tell whether another follows."""
+    if page.cursor:
+        query = query.where(id_column < page.cursor)
+    return query.order_by(id_column.desc()).limit(page.limit + 1)
+
+
+def cut_page(rows: Sequence[sa.Row[Any]], limit: int) -> tuple[Sequence[sa.Row[Any]], str | None]:
+    return rows[:limit], rows[limit - 1].id if len(rows) > limit else None

@@ -1,0 +1,122 @@
+"""Redis: the client, and wake-ups between processes. Nothing kept here is the only copy."""
+
+import asyncio
+import secrets
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import structlog
+from redis import RedisError
+from redis.asyncio import BlockingConnectionPool, Redis
+
+from capgate.infra.errors import RedisUnavailable
+from capgate.infra.settings import Settings
+
+log = structlog.get_logger()
+
+CHANNEL = "capgate:wake"
+TIMEOUT_SECONDS = 2
+
+
+def connect(settings: Settings) -> Redis:
+    pool = BlockingConnectionPool.from_url(
+        settings.redis_url.get_secret_value(),
+        max_connections=64,
+        timeout=TIMEOUT_SECONDS,
+        socket_timeout=TIMEOUT_SECONDS,
+        socket_connect_timeout=TIMEOUT_SECONDS,
+        socket_keepalive=True,
+    )
+    return Redis.from_pool(pool)
+
+
+@contextmanager
+def reaching_redis() -> Iterator[None]:
+    try:
+        yield
+    except (RedisError, OSError) as error:
+        raise RedisUnavailable from error
+
+
+class Watch:
+    """Remembers a wake-up that comes between two waits. Open it before reading the state it is about."""
+
+    def __init__(self) -> None:
+        self._woken = asyncio.Event()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def wait(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._woken.wait()
+        self._woken.clear()
+
+
+class Signals:
+    """Wake-ups by topic, over one subscription per process. One may be lost, so every wait has a time limit."""
+
+    def __init__(self, redis: Redis) -> None:
+        self._redis = redis
+        self._watches: defaultdict[str, set[Watch]] = defaultdict(set)
+        self._sender = secrets.token_hex(6)
+        self._subscribed = False
+
+    @property
+    def patience(self) -> float:
+        """How long a waiter may go without looking for itself."""
+        return 5 if self._subscribed else 0.5
+
+    @contextmanager
+    def watch(self, *topics: str) -> Iterator[Watch]:
+        watch = Watch()
+        for topic in topics:
+            self._watches[topic].add(watch)
+        try:
+            yield watch
+        finally:
+            for topic in topics:
+                self._watches[topic].discard(watch)
+                if not self._watches[topic]:
+                    del self._watches[topic]
+
+    async def announce(self, topic: str) -> None:
+        self._wake(topic)
+        with reaching_redis():
+            await self._redis.publish(CHANNEL, f"{self._sender} {topic}")
+
+    def wake_all(self) -> None:
+        for topic in self._watches:
+            self._wake(topic)
+
+    async def listen(self) -> None:
+        """Pass on other processes' announcements, for as long as this one lives."""
+        while True:
+            try:
+                await self._relay()
+            except (RedisError, OSError) as error:
+                if self._subscribed:
+                    log.warning("lost Redis; waiters poll until it returns", reason=str(error))
+                    self._subscribed = False
+                    self.wake_all()
+                await asyncio.sleep(0.5)
+
+    async def _relay(self) -> None:
+        async with self._redis.pubsub() as subscription:
+            await subscription.subscribe(CHANNEL)
+            self._subscribed = True
+            self.wake_all()
+            while True:
+                message = await subscription.get_message(timeout=10)
+                if message is None:
+                    await subscription.ping()  # so that a dead connection comes to light
+                elif message["type"] == "message":
+                    sender, _, topic = message["data"].decode().partition(" ")
+                    if sender != self._sender:
+                        self._wake(topic)
+
+    def _wake(self, topic: str) -> None:
+        for watch in self._watches.get(topic, ()):
+            watch.wake()

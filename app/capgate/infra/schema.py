@@ -1,0 +1,75 @@
+"""Bases for what callers send and get, and validation faults in words that say how to mend them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Annotated, Any, Generic, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from capgate.infra.errors import FieldError
+from capgate.infra.ids import ID_PATTERN
+from capgate.infra.text import shorten, suggest
+
+# The largest integer that every JSON parser keeps exact.
+Count = Annotated[int, Field(ge=0, le=2**53 - 1)]
+MOST_FAULTS_REPORTED = 20
+
+Item = TypeVar("Item")
+
+
+class Input(BaseModel):
+    """Something a caller or an operator wrote. An unknown field is a mistake, never ignored."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class Output(BaseModel):
+    model_config = ConfigDict(
+        use_attribute_docstrings=True, from_attributes=True, json_schema_serialization_defaults_required=True
+    )
+
+
+def omitted_when_null() -> Any:
+    return Field(default=None, exclude_if=lambda value: value is None)
+
+
+class PageQuery(Input):
+    limit: int = Field(50, ge=1, le=200)
+    cursor: str | None = Field(None, pattern=ID_PATTERN)
+    """The `next_cursor` of the page before."""
+
+
+class Page(Output, Generic[Item]):
+    data: list[Item]
+    next_cursor: str | None = None
+    """Pass it as `cursor` for the next page; null on the last."""
+
+    @classmethod
+    def model_parametrized_name(cls, params: tuple[Any, ...]) -> str:
+        return f"{params[0].__name__}Page"
+
+
+def field_errors(faults: Iterable[Mapping[str, Any]], model: Any, *, under: Sequence[str] = ()) -> list[FieldError]:
+    """Pydantic's faults in `model`, without the offending values, which may be secret or huge."""
+    found = []
+    for fault in islice(faults, MOST_FAULTS_REPORTED):
+        place = fault["loc"]
+        match fault["type"]:
+            case "extra_forbidden":
+                message = f"Unknown field. {suggest(str(place[-1]), _fields_at(model, place[:-1]))}"
+            case "model_type" | "model_attributes_type" | "dict_type":
+                message = "Input should be an object"
+            case _:
+                message = fault["msg"].removeprefix("Value error, ")
+        found.append(FieldError(".".join(shorten(str(part)) for part in (*under, *place)) or "body", message))
+    return found
+
+
+def _fields_at(annotation: Any, place: Sequence[str | int]) -> list[str]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        if not place:
+            return list(annotation.model_fields)
+        field = annotation.model_fields.get(str(place[0]))
+        return _fields_at(field.annotation, place[1:]) if field else []
+    rest = place[1:] if get_origin(annotation) in (list, dict) else place
+    return [name for inner in get_args(annotation) for name in _fields_at(inner, rest)]

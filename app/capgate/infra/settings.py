@@ -1,0 +1,118 @@
+"""Every setting, read from `CAPGATE_*` variables. docs/settings.md describes them for operators."""
+
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ByteSize,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from capgate.infra.errors import StartupError
+
+PREFIX = "CAPGATE_"
+MB = 1024 * 1024
+
+
+def url_of(*schemes: str) -> AfterValidator:
+    def check(value: str | SecretStr) -> str | SecretStr:
+        try:
+            url = urlsplit(value.get_secret_value() if isinstance(value, SecretStr) else value)
+            fits = url.scheme in schemes and url.port != 0 and bool(url.hostname or isinstance(value, SecretStr))
+        except ValueError:  # its message would quote the URL, password and all
+            fits = False
+        if not fits:
+            raise ValueError(f"must be a URL that starts with {' or '.join(f'{scheme}://' for scheme in schemes)}")
+        return value.rstrip("/") if isinstance(value, str) else value
+
+    return AfterValidator(check)
+
+
+def _split(value: Any) -> Any:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+def _networks(value: Any) -> list[IPv4Network | IPv6Network]:
+    return [ip_network(part, strict=False) for part in _split(value)]
+
+
+BaseUrl = Annotated[str, url_of("http", "https")]
+Delays = Annotated[list[PositiveFloat], NoDecode, BeforeValidator(_split), Field(min_length=1)]
+Networks = Annotated[list[IPv4Network | IPv6Network], NoDecode, BeforeValidator(_networks)]
+Size = Annotated[ByteSize, Field(gt=0)]
+
+
+class DatabaseSettings(BaseSettings):
+    """All that `capgate migrate` needs."""
+
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
+
+    database_url: Annotated[SecretStr, url_of("postgresql", "postgres", "postgresql+asyncpg")]
+    database_pool_size: PositiveInt = 8
+
+    @classmethod
+    def load(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            lines = [
+                f"  {PREFIX}{str(fault['loc'][0]).upper()}: "
+                + ("is not set" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, "))
+                for fault in error.errors()
+            ]
+            raise StartupError("\n".join(["These settings need mending:", *lines])) from None
+
+
+class Settings(DatabaseSettings):
+    redis_url: Annotated[SecretStr, url_of("redis", "rediss", "unix")]
+    s3_endpoint: BaseUrl | None = None
+    s3_bucket: str = Field(pattern=r"^[A-Za-z0-9._-]{1,255}$")
+    s3_region: str = Field("us-east-1", pattern=r"^[A-Za-z0-9-]{1,63}$")
+    s3_access_key: SecretStr
+    s3_secret_key: SecretStr
+    admin_token: SecretStr = Field(min_length=16)
+    secret_key: SecretStr = Field(min_length=32)
+    public_url: BaseUrl = "http://127.0.0.1:8000"
+    outbound_allow: Networks = []
+    config: Path | None = None
+    sandbox: bool = False
+
+    max_json_bytes: Size = ByteSize(10 * MB)
+    max_json_depth: int = Field(64, ge=8, le=190)  # the parser itself stops at 200
+    max_upload_bytes: Size = ByteSize(2048 * MB)
+    max_fetch_bytes: Size = ByteSize(25 * MB)
+    max_image_pixels: PositiveInt = 100_000_000
+    parse_seconds: PositiveFloat = 30
+    parse_memory_bytes: Size = ByteSize(1536 * MB)
+    retention_days: PositiveInt = 30
+
+    lease_seconds: PositiveFloat = 15
+    sweep_seconds: PositiveFloat = 1
+    poll_seconds: PositiveFloat = 5
+    retry_delays: Delays = [1, 2, 4, 8, 15, 30, 60, 60, 60, 60]
+    vendor_timeout_seconds: PositiveFloat = 300
+    shutdown_seconds: PositiveFloat = 330
+
+    worker_starts: PositiveInt = 64
+    worker_polls: PositiveInt = 64
+    worker_deliveries: PositiveInt = 128
+    worker_port: int | None = Field(None, ge=1, le=65535)
+    worker_host: str = "127.0.0.1"
+
+    webhook_timeout_seconds: PositiveFloat = 15
+    webhook_retry_delays: Delays = [5, 300, 1800, 7200, 18000, 36000, 50400, 72000, 86400]
+
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
+    log_format: Literal["json", "text"] = "json"
+
+    def retry_delay(self, failures_before: int) -> float:
+        return self.retry_delays[min(failures_before, len(self.retry_delays) - 1)]

@@ -1,0 +1,30 @@
+"""The kinds of provider that the configuration can name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from capgate.providers.fal import Fal
+from capgate.providers.openai import OpenAI
+from capgate.providers.searxng import SearXNG
+from capgate.providers.wire import Account
+from capgate.runtime.catalog.provider import Provider
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    adapter: Callable[[Account], Provider]
+    capabilities: tuple[str, ...]
+    base_url: str | None
+    """Where the vendor has one address. A provider at that address needs a key."""
+    needs_upstream: bool = True
+
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        Kind("openai", OpenAI, ("image.generate",), "https://api.openai.com/v1"),
+        Kind("fal", Fal, ("image.generate", "video.generate"), "https://queue.fal.run"),
+        Kind("searxng", SearXNG, ("web.search",), None, needs_upstream=False),
+    )
+}

@@ -1,0 +1,130 @@
+"""What the adapters share: one HTTP exchange with a vendor, and what its failure says about the work."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import aiohttp
+import pydantic_core
+from pydantic import BaseModel, ValidationError
+from yarl import URL
+
+from capgate.infra.errors import TooLarge
+from capgate.infra.http import CONNECT_SECONDS, Outbound, describe_failure, read_at_most, retry_after
+from capgate.infra.settings import MB, Settings
+from capgate.infra.text import clean, shorten
+from capgate.runtime.catalog.provider import (
+    VendorBusy,
+    VendorCrashed,
+    VendorError,
+    VendorFailed,
+    VendorRejected,
+    VendorSilent,
+)
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+LARGEST_ANSWER = 200 * MB  # ten large images in base64
+QUICK_CALL_SECONDS = 20
+_LINK = re.compile(r"\b(?:https?://|data:)\S+")
+
+
+@dataclass(frozen=True)
+class Account:
+    """Where a provider is, and our key there."""
+
+    http: Outbound
+    settings: Settings
+    base_url: URL
+    key: str | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    headers: Mapping[str, str]
+    json: Any
+    """None where the body is not JSON."""
+    key: str | None = field(repr=False)
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    def find(self, *path: str) -> Any:
+        value = self.json
+        for name in path:
+            value = value.get(name) if isinstance(value, dict) else None
+        return value
+
+    def parse(self, shape: type[Shape]) -> Shape:
+        try:
+            return shape.model_validate(self.json)
+        except ValidationError:
+            raise VendorSilent(f"it answered {self.status} with a body that we do not understand") from None
+
+    def quote(self, words: object) -> str:
+        """The vendor's words, fit to show a tenant."""
+        text = str(words or "").replace(self.key, "[key]") if self.key else str(words or "")
+        return shorten(" ".join(_LINK.sub("[link]", clean(text)).split()), 300)
+
+    def failure(self, words: object = None, *, wait: float | None = None) -> VendorError:
+        """What the status alone implies. Adapters first pick out the cases that their vendor spells differently."""
+        if self.status in (401, 403):  # these bodies tend to quote part of the key
+            return VendorFailed(f"it did not accept the operator's key ({self.status})")
+        if self.status == 402:
+            return out_of_credit()
+        said = f"it answered {self.status}: {self.quote(words)}" if words else f"it answered {self.status}"
+        if self.status in (408, 429, 503):
+            return VendorBusy(said, retry_after=wait if wait is not None else retry_after(self.headers))
+        if self.status in (400, 413, 415, 422):
+            return VendorRejected(self.quote(words) or said)
+        if self.status == 500:
+            return VendorCrashed(said)
+        # Any other 5xx comes from a proxy, which cannot say what happened behind it.
+        return VendorSilent(said) if self.status > 501 else VendorFailed(said)
+
+
+def out_of_credit() -> VendorFailed:
+    return VendorFailed("the operator's account there is out of credit")
+
+
+async def exchange(
+    account: Account,
+    method: str,
+    url: URL,
+    *,
+    headers: Mapping[str, str | None],
+    paid: bool = False,
+    body: object = None,
+) -> Answer:
+    """One request: never repeated, and never redirected, so a key goes only where the operator pointed it."""
+    session = account.http.trusted_once if paid else account.http.trusted
+    seconds = account.settings.vendor_timeout_seconds
+    timeout = aiohttp.ClientTimeout(
+        total=seconds if paid else min(seconds, QUICK_CALL_SECONDS), connect=min(seconds / 2, CONNECT_SECONDS)
+    )
+    data = None if body is None else aiohttp.BytesPayload(pydantic_core.to_json(body), content_type="application/json")
+    sent = {name: value for name, value in headers.items() if value}
+    try:
+        async with session.request(
+            method, url, headers=sent, data=data, timeout=timeout, allow_redirects=False
+        ) as response:
+            content = await read_at_most(response.content.iter_any(), LARGEST_ANSWER, "The answer")
+    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+        raise VendorBusy(describe_failure(error)) from None
+    except (aiohttp.ClientError, TimeoutError) as error:
+        raise VendorSilent(describe_failure(error)) from None
+    except TooLarge:
+        raise VendorSilent("its answer was too large to read") from None
+    return Answer(response.status, response.headers, _json_or_none(content), account.key)
+
+
+def _json_or_none(body: bytes) -> Any:
+    try:
+        # The standard parser, because crawled text has lone surrogates and stray bytes that others refuse.
+        return clean(json.loads(body.decode("utf-8-sig", "replace")))
+    except (ValueError, RecursionError):
+        return None

@@ -1,0 +1,1 @@
+"""The spine that every call travels. It is handed its capabilities and providers, and knows none by name."""

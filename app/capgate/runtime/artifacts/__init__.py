@@ -1,0 +1,1 @@
+"""Files: their bytes in S3, their facts in Postgres, and the links to them."""

@@ -1,0 +1,67 @@
+"""Signed links. They are the gateway's own, made when an artifact is read; the store's address never leaves."""
+
+import re
+from datetime import timedelta
+from typing import Any
+from urllib.parse import quote
+
+from yarl import URL
+
+from capgate.infra import clock
+from capgate.infra.errors import Forbidden
+from capgate.infra.vault import Vault
+from capgate.runtime.artifacts.schemas import Artifact, StoredArtifact
+
+LINK_LIFE = timedelta(days=7)
+_ARTIFACT_KEYS = frozenset(name for name, field in Artifact.model_fields.items() if field.is_required())
+
+
+def base_name(name: str) -> str:
+    """What a download is saved as: a name is free text, and may look like a path."""
+    last = re.split(r"[/\\]", name)[-1]
+    return last if last.strip(". ") else "file"
+
+
+class Links:
+    def __init__(self, vault: Vault, public_url: str) -> None:
+        self._vault = vault
+        self._base = f"{public_url}/files/"
+
+    def present(self, tenant_id: str, stored: StoredArtifact) -> Artifact:
+        return Artifact.model_validate(dict(stored) | self._link(tenant_id, stored.id, stored.name))
+
+    def refresh(self, tenant_id: str, value: Any) -> Any:
+        """A copy of a job's output in which each artifact has a new link."""
+        if isinstance(value, list):
+            return [self.refresh(tenant_id, item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if value.keys() >= _ARTIFACT_KEYS:
+            return value | self._link(tenant_id, value["id"], value["name"])
+        return {key: self.refresh(tenant_id, item) for key, item in value.items()}
+
+    def verify(self, tenant_id: str, artifact_id: str, expires: str, signature: str) -> None:
+        hint = "Read the artifact or its job again for a new link."
+        if not self._vault.is_signed("links", f"{tenant_id}/{artifact_id}/{expires}", signature):
+            raise Forbidden("The link's signature is wrong. Was it cut short?", hint=hint)
+        if int(expires) <= clock.now().timestamp():
+            raise Forbidden("The link has expired.", hint=hint)
+
+    def recognise(self, url: str) -> tuple[str, str] | None:
+        """The tenant and artifact that one of our own links names, once verified; None for any other address."""
+        parts = url.removeprefix(self._base).split("/")
+        if not url.startswith(self._base) or len(parts) != 3:
+            return None
+        query = URL(url).query
+        self.verify(parts[0], parts[1], query.get("expires", ""), query.get("signature", ""))
+        return parts[0], parts[1]
+
+    def _link(self, tenant_id: str, artifact_id: str, name: str) -> dict[str, str]:
+        expires = clock.now() + LINK_LIFE
+        seconds = int(expires.timestamp())
+        signature = self._vault.sign("links", f"{tenant_id}/{artifact_id}/{seconds}")
+        path = f"{tenant_id}/{artifact_id}/{quote(base_name(name), safe='')}"
+        return {
+            "url": f"{self._base}{path}?expires={seconds}&signature={signature}",
+            "url_expires_at": f"{expires:%Y-%m-%dT%H:%M:%SZ}",
+        }

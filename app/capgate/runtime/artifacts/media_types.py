@@ -1,0 +1,91 @@
+"""Media types: from a file's first bytes where it has a signature, else from what its sender says."""
+
+import re
+from pathlib import PurePosixPath
+
+BINARY = "application/octet-stream"
+SNIFF_BYTES = 64
+
+# The first match wins. ISO media files differ only in the brand after "ftyp".
+_SIGNATURES = {
+    media_type: re.compile(signature, re.DOTALL)
+    for media_type, signature in {
+        "image/png": rb"\x89PNG\r\n\x1a\n",
+        "image/jpeg": rb"\xff\xd8\xff",
+        "image/gif": rb"GIF8[79]a",
+        "image/webp": rb"RIFF....WEBP",
+        "image/bmp": rb"BM....\0\0\0\0",
+        "image/tiff": rb"II\*\0|MM\0\*",
+        "image/avif": rb"\0...ftypavi[fs]",
+        "image/heic": rb"\0...ftyp(hei[cmsx]|mif1)",
+        "audio/mp4": rb"\0...ftypM4[AB] ",
+        "video/quicktime": rb"\0...ftypqt  ",
+        "video/mp4": rb"\0...ftyp",
+        "video/webm": rb"\x1aE\xdf\xa3.*webm",
+        "audio/wav": rb"RIFF....WAVE",
+        "audio/flac": rb"fLaC[\0\x80]",
+        "audio/ogg": rb"OggS\0",
+        "audio/mpeg": rb"ID3[\x02-\x04]|\xff[\xe2\xe3\xf2\xf3\xfa\xfb]",
+        "application/pdf": rb"%PDF-",
+    }.items()
+}
+
+# Our own table, because the host's is often wrong or missing. A type's first extension is the one we give it.
+_EXTENSIONS = {
+    "image/png": "png",
+    "image/jpeg": "jpg jpeg",
+    "image/gif": "gif",
+    "image/webp": "webp",
+    "image/bmp": "bmp",
+    "image/tiff": "tiff tif",
+    "image/avif": "avif",
+    "image/heic": "heic",
+    "image/svg+xml": "svg",
+    "image/x-icon": "ico",
+    "video/mp4": "mp4 m4v",
+    "video/quicktime": "mov",
+    "video/webm": "webm",
+    "audio/mp4": "m4a",
+    "audio/wav": "wav",
+    "audio/flac": "flac",
+    "audio/ogg": "ogg opus",
+    "audio/mpeg": "mp3",
+    "text/plain": "txt log",
+    "text/markdown": "md markdown",
+    "text/html": "html htm",
+    "text/css": "css",
+    "text/csv": "csv",
+    "text/javascript": "js mjs",
+    "application/json": "json",
+    "application/jsonl": "jsonl",
+    "application/xml": "xml",
+    "application/yaml": "yaml yml",
+    "application/pdf": "pdf",
+    "application/zip": "zip",
+    "application/gzip": "gz tgz",
+    "application/x-tar": "tar",
+    "application/wasm": "wasm",
+    "font/woff2": "woff2",
+}
+_BY_EXTENSION = {extension: type_ for type_, extensions in _EXTENSIONS.items() for extension in extensions.split()}
+
+# What clients send when they have no idea; the second is curl's default.
+_VAGUE = (BINARY, "application/x-www-form-urlencoded")
+_WELL_FORMED = re.compile(r"[a-z0-9][a-z0-9.+_-]{0,60}/[a-z0-9][a-z0-9.+_-]{0,120}")
+_ALIASES = {"image/jpg": "image/jpeg", "audio/mp3": "audio/mpeg", "audio/x-wav": "audio/wav"}
+
+
+def sniff(head: bytes) -> str | None:
+    return next((type_ for type_, signature in _SIGNATURES.items() if signature.match(head[:SNIFF_BYTES])), None)
+
+
+def claimed(content_type: str | None, name: str) -> str:
+    """The type of a file with no signature. One that should have had a signature is not believed."""
+    type_ = (content_type or "").partition(";")[0].strip().lower()
+    if type_ in _VAGUE or not _WELL_FORMED.fullmatch(type_):
+        type_ = _BY_EXTENSION.get(PurePosixPath(name).suffix.lower().lstrip("."), BINARY)
+    return BINARY if _ALIASES.get(type_, type_) in _SIGNATURES else type_
+
+
+def extension(media_type: str) -> str:
+    return _EXTENSIONS.get(media_type, "bin").split()[0]

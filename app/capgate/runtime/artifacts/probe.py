@@ -1,0 +1,126 @@
+"""Learns what a file is while it streams past, keeping only the part that has to be parsed."""
+
+import hashlib
+import struct
+from dataclasses import dataclass
+from typing import Literal
+
+from capgate.infra.errors import UnsupportedType
+from capgate.infra.settings import MB
+from capgate.runtime.artifacts import media_types
+from capgate.runtime.artifacts.measure import Measures, measure_image, measure_movie
+from capgate.runtime.context import Runtime
+
+MediaKind = Literal["image", "video"]
+
+KEPT_BYTES = 32 * MB
+_MOVIES = ("video/mp4", "video/quicktime", "audio/mp4")
+_MOST_BOXES = 100_000  # a day of one-second fragments has about as many
+
+
+@dataclass(frozen=True)
+class Media:
+    type: str | None
+    """None where the bytes have no signature that we know."""
+    measures: Measures = Measures()  # noqa: RUF009 - it is a tuple
+    damaged: bool = False
+
+    def require(self, kind: MediaKind, what: str) -> str:
+        if self.type is None or not self.type.startswith(f"{kind}/"):
+            raise UnsupportedType(f"{what} is not {'an image' if kind == 'image' else 'a video'} of a known format.")
+        if self.damaged:
+            raise UnsupportedType(f"{what} starts as {self.type}, but is damaged or cut short.")
+        return self.type
+
+
+class Probe:
+    def __init__(self) -> None:
+        self.size = 0
+        self._sha256 = hashlib.sha256()
+        self._start = bytearray()
+        self._type: str | None = None
+        self._movie: _MovieWalker | None = None
+
+    @property
+    def sha256(self) -> str:
+        return self._sha256.hexdigest()
+
+    def feed(self, chunk: bytes) -> None:
+        sniffed = self.size >= media_types.SNIFF_BYTES
+        self.size += len(chunk)
+        self._sha256.update(chunk)
+        if not sniffed:
+            self._start += chunk
+            self._type = media_types.sniff(bytes(self._start[: media_types.SNIFF_BYTES]))
+            self._movie = _MovieWalker() if self._type in _MOVIES else None
+            if self._movie:
+                self._movie.feed(bytes(self._start))
+        elif self._movie:
+            self._movie.feed(chunk)
+        elif self._is_image and len(self._start) < KEPT_BYTES:
+            self._start += chunk
+
+    async def media(self, rt: Runtime) -> Media:
+        if self._movie:
+            moov = self._movie.moov()
+            measures = await rt.parsers.run(measure_movie, moov) if moov else None
+            if measures and measures.width is None:
+                return Media("audio/mp4", measures)
+        elif self._is_image:
+            whole, limit = len(self._start) == self.size, rt.settings.max_image_pixels
+            measures = await rt.parsers.run(measure_image, bytes(self._start), whole=whole, max_pixels=limit)
+            if not whole:  # some formats cannot be opened from their start alone, which proves nothing
+                measures = measures or Measures()
+        else:
+            return Media(self._type)
+        return Media(self._type, measures or Measures(), damaged=measures is None)
+
+    @property
+    def _is_image(self) -> bool:
+        # Pillow cannot read HEIC, so that is known by its signature only.
+        return self._type is not None and self._type.startswith("image/") and self._type != "image/heic"
+
+
+class _MovieWalker:
+    """Follows an MP4's top-level boxes, and keeps `moov`, wherever it stands."""
+
+    def __init__(self) -> None:
+        self._header = b""
+        self._kind = b""
+        self._left = 0
+        self._runs_to_the_end = False
+        self._seen: list[bytes] = []
+        self._moov = bytearray()
+        self._broken = False
+
+    def moov(self) -> bytes | None:
+        """None unless the file has its index and its samples, and ends where its last box does."""
+        whole = not self._broken and (self._runs_to_the_end or not self._left)
+        return bytes(self._moov) if whole and b"mdat" in self._seen else None
+
+    def feed(self, chunk: bytes) -> None:
+        rest = memoryview(chunk)
+        while rest and not self._broken:
+            if self._left:
+                body, rest = rest[: self._left], rest[self._left :]
+                self._left -= len(body)
+                if self._kind == b"moov" and len(self._moov) < KEPT_BYTES:
+                    self._moov += body
+            else:
+                missing = (8 if len(self._header) < 8 else 16) - len(self._header)
+                self._header, rest = self._header + rest[:missing], rest[missing:]
+                self._open_box()
+
+    def _open_box(self) -> None:
+        if len(self._header) not in (8, 16):
+            return
+        size, kind = struct.unpack_from(">I4s", self._header)
+        if size == 1:  # the real size follows, in 64 bits
+            if len(self._header) < 16:
+                return
+            (size,) = struct.unpack_from(">Q", self._header, 8)
+        self._runs_to_the_end = size == 0
+        self._left = 2**62 if self._runs_to_the_end else min(size, 2**62) - len(self._header)
+        self._kind, self._header = kind, b""
+        self._seen.append(kind)
+        self._broken = self._left < 0 or len(self._seen) > _MOST_BOXES

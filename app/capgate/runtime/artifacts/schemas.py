@@ -1,0 +1,28 @@
+from datetime import datetime
+
+from capgate.infra.schema import Output, omitted_when_null
+from capgate.runtime.audit.schemas import Actor
+
+
+class _Facts(Output):
+    id: str
+    name: str
+    media_type: str
+    size: int
+    sha256: str
+    width: int | None = omitted_when_null()
+    height: int | None = omitted_when_null()
+    seconds: float | None = omitted_when_null()
+    created_at: datetime
+    expires_at: datetime | None
+
+
+class StoredArtifact(_Facts):
+    actor: Actor
+
+
+class Artifact(_Facts):
+    url: str
+    """A signed link. It needs no key, and serves ranges."""
+    url_expires_at: datetime
+    """Seven days after this was read. Read it again for a new link."""

@@ -1,0 +1,80 @@
+"""What callers do with artifacts, and their expiry."""
+
+from collections.abc import AsyncIterable
+from contextlib import suppress
+
+import sqlalchemy as sa
+
+from capgate.infra.errors import StoreUnavailable
+from capgate.infra.schema import Page, PageQuery
+from capgate.runtime.artifacts import objects
+from capgate.runtime.artifacts.repository import EXPIRED, Artifacts
+from capgate.runtime.artifacts.schemas import Artifact, StoredArtifact
+from capgate.runtime.artifacts.tables import artifacts
+from capgate.runtime.context import Runtime
+from capgate.runtime.limits import ledger
+from capgate.runtime.limits.repository import StorageUsed
+from capgate.runtime.tenants.lock import NoSuchTenant, locked, read_tenant
+from capgate.runtime.tenants.schemas import Caller
+
+
+async def upload(
+    rt: Runtime,
+    caller: Caller,
+    chunks: AsyncIterable[bytes],
+    *,
+    name: str | None,
+    content_type: str | None,
+    declared_size: int | None,
+) -> Artifact:
+    tenant = caller.tenant
+    async with rt.db.connect(tenant.id) as db:
+        room = await ledger.storage_left(db, tenant.limits)
+    objects.check_size(rt, declared_size or 0, room)
+    async with objects.staging(rt, tenant.id, caller.actor) as area:
+        stored = await area.stage(chunks, name=name, content_type=content_type, room=room)
+        async with locked(rt.db, tenant.id) as tx:
+            await area.keep(tx, [stored])
+    return rt.links.present(tenant.id, stored)
+
+
+async def get(rt: Runtime, tenant_id: str, artifact_id: str) -> StoredArtifact:
+    async with rt.db.connect(tenant_id) as db:
+        return await Artifacts(db).get(artifact_id)
+
+
+async def get_linked(rt: Runtime, tenant_id: str, artifact_id: str) -> StoredArtifact:
+    """For a verified link. It comes with no key, so nobody has yet asked whether its tenant is suspended."""
+    async with rt.db.connect(tenant_id) as db:
+        stored = await Artifacts(db).get(artifact_id)
+        (await read_tenant(db)).require_active()
+    return stored
+
+
+async def page(rt: Runtime, tenant_id: str, asked: PageQuery) -> Page[Artifact]:
+    async with rt.db.connect(tenant_id) as db:
+        found, cursor = await Artifacts(db).page(asked)
+    return Page(data=[rt.links.present(tenant_id, stored) for stored in found], next_cursor=cursor)
+
+
+async def delete(rt: Runtime, caller: Caller, artifact_id: str) -> None:
+    stored = await get(rt, caller.tenant.id, artifact_id)
+    caller.require_may_change(stored.actor, "artifact")
+    await _abandon(rt, caller.tenant.id, artifacts.c.id == artifact_id)
+    with suppress(StoreUnavailable):  # the sweeper deletes whatever is left
+        await objects.delete_loose(rt, of_tenant=caller.tenant.id, most=8)
+
+
+async def expire(rt: Runtime) -> None:
+    async with rt.db.across_tenants() as connection:
+        oldest = sa.select(artifacts.c.tenant_id, artifacts.c.id).where(EXPIRED).limit(1000).subquery()
+        by_tenant = sa.select(oldest.c.tenant_id, sa.func.array_agg(oldest.c.id)).group_by(oldest.c.tenant_id)
+        due = (await connection.execute(by_tenant)).all()
+    for tenant_id, ids in due:
+        with suppress(NoSuchTenant):
+            await _abandon(rt, tenant_id, artifacts.c.id.in_(ids) & EXPIRED)
+
+
+async def _abandon(rt: Runtime, tenant_id: str, which: sa.ColumnElement[bool]) -> None:
+    async with locked(rt.db, tenant_id) as tx:
+        await StorageUsed(tx).add(-await Artifacts(tx).abandon(which))

@@ -1,0 +1,23 @@
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from capgate.infra.postgres import Repository
+from capgate.runtime.audit.schemas import Event
+from capgate.runtime.audit.tables import events
+
+
+class Events(Repository):
+    table = events
+
+    async def add(self, new: Sequence[Event]) -> None:
+        if new:
+            await self._execute(events.insert(), [{**dict(event), "tenant_id": self.tenant_id} for event in new])
+
+    async def of_job(self, job_id: str, *, after: str | None, limit: int) -> list[Event]:
+        """Oldest first, from the one that follows the event `after`, or from the start if the job has no such event."""
+        query = self._select().where(events.c.job_id == job_id).order_by(events.c.position).limit(limit)
+        if after:
+            seen = self._select(events.c.position).where(events.c.job_id == job_id, events.c.id == after)
+            query = query.where(events.c.position > sa.func.coalesce(seen.correlate(None).scalar_subquery(), 0))
+        return [Event.model_validate(row) for row in await self._execute(query)]

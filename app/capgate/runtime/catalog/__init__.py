@@ -1,0 +1,1 @@
+"""What can be run: capabilities, the models that serve them, and the providers of those."""

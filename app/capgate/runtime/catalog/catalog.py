@@ -1,0 +1,83 @@
+"""The capabilities of this gateway and the models behind them; which of those suit a request, and at what price."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from capgate.infra.errors import FieldError, InvalidInput, NotConfigured, NotFound
+from capgate.infra.schema import MOST_FAULTS_REPORTED, Input
+from capgate.infra.text import shorten, suggest
+from capgate.runtime.catalog.capability import AnyCapability
+from capgate.runtime.catalog.model import Model
+from capgate.runtime.catalog.provider import Provider
+
+
+class Offer(BaseModel):
+    """One model's price for one request. A job stores its offers, and so keeps its prices."""
+
+    model: str
+    provider: str
+    unit_credits: int
+    units: int
+
+    @property
+    def credits(self) -> int:
+        return self.unit_credits * self.units
+
+
+class Catalog:
+    def __init__(
+        self, capabilities: Iterable[AnyCapability], models: Iterable[Model], providers: Mapping[str, Provider]
+    ) -> None:
+        self.capabilities = {capability.name: capability for capability in capabilities}
+        self.models = {model.name: model for model in models}
+        """In order of preference."""
+        self.providers = providers
+
+    def capability(self, name: str) -> AnyCapability:
+        if name not in self.capabilities:
+            raise NotFound(
+                f"There is no capability '{shorten(name)}'. {suggest(name, self.capabilities)}",
+                hint="GET /v1/capabilities lists them.",
+            )
+        return self.capabilities[name]
+
+    def models_for(self, capability: AnyCapability) -> list[Model]:
+        return [model for model in self.models.values() if model.capability == capability.name]
+
+    def configured(self) -> list[AnyCapability]:
+        return [capability for capability in self.capabilities.values() if self.models_for(capability)]
+
+    def offers(self, capability: AnyCapability, given: Input, only: str | None) -> list[Offer]:
+        """The models that can do just what was asked, best first. There is at least one."""
+        models = self.models_for(capability)
+        if not models:
+            raise NotConfigured(f"This gateway has no model for {capability.name}.")
+        hint = f"GET /v1/capabilities/{capability.name} shows what each model takes."
+        asked = given.model_dump(mode="json", exclude_defaults=True)
+        if only is not None:
+            models = [_named(only, models, hint)]
+        elif asked.get("options"):
+            raise InvalidInput.of(FieldError("model", "Name a model: each has options of its own"), hint=hint)
+
+        objections = {model.name: list(model.objections(asked)) for model in models}
+        values = given.model_dump(mode="json", exclude_none=True)
+        offers = [_offer(capability, model, values) for model in models if not objections[model.name]]
+        if not offers:
+            errors = [error for errors in objections.values() for error in errors]
+            raise InvalidInput.of(*errors[:MOST_FAULTS_REPORTED], hint=hint)
+        return offers
+
+
+def _named(name: str, models: Sequence[Model], hint: str) -> Model:
+    for model in models:
+        if model.name == name:
+            return model
+    nearest = suggest(name, (model.name for model in models))
+    raise InvalidInput.of(FieldError("model", f"No such model for this capability. {nearest}"), hint=hint)
+
+
+def _offer(capability: AnyCapability, model: Model, values: Mapping[str, Any]) -> Offer:
+    units = capability.unit.count(model.with_defaults(values))
+    return Offer(model=model.name, provider=model.provider, unit_credits=model.credits, units=units)

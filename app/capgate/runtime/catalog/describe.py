@@ -1,0 +1,123 @@
+"""The catalog as an agent reads it."""
+
+import re
+from typing import Any
+
+from pydantic import Field
+
+from capgate.infra.errors import FieldError, InvalidInput
+from capgate.infra.schema import Input, Output, Page, omitted_when_null
+from capgate.infra.text import suggest
+from capgate.runtime.catalog.capability import AnyCapability, Effect
+from capgate.runtime.catalog.catalog import Catalog
+from capgate.runtime.catalog.model import FieldMap, Model, Scalar
+
+_STEM_LENGTH = 5
+_FILLER = frozenset({"a", "an", "and", "for", "from", "in", "of", "or", "the", "to", "with"})
+
+
+class CapabilityQuery(Input):
+    query: str | None = Field(None, max_length=1000)
+    """What you want to do, in a few words."""
+    server: str | None = Field(None, max_length=200)
+    effect: str | None = Field(None, examples=["create"])
+    limit: int = Field(50, ge=1, le=200)
+    cursor: str | None = Field(None, pattern=r"^[0-9]{1,9}$")
+
+
+class CapabilitySummary(Output):
+    name: str
+    summary: str
+    effect: str
+    """`read`, `create`, `write`, `publish` or `external`."""
+    signature: str
+    server: str | None = None
+    """Null for a built-in capability, as is `tool`."""
+    tool: str | None = None
+
+
+class FieldTaken(Output):
+    required: bool
+    values: list[str] | None = omitted_when_null()
+    default: Scalar | None = omitted_when_null()
+    max: int | None = omitted_when_null()
+    min_length: int | None = omitted_when_null()
+    max_length: int | None = omitted_when_null()
+
+
+class ModelSummary(Output):
+    name: str
+    provider: str
+    credits: int
+    """Per unit."""
+    unit: str
+    takes: dict[str, FieldTaken] | None
+    """The input fields that it takes; null where it takes them all."""
+    options: dict[str, dict[str, Any]]
+    """What `input.options` may hold, each with its JSON Schema."""
+
+
+class CapabilityDetail(CapabilitySummary):
+    long: bool
+    """A long capability answers at once unless you pass `wait`."""
+    input_schema: dict[str, Any]
+    output_schema: dict[str, Any]
+    example: dict[str, Any]
+    """An input."""
+    models: list[ModelSummary]
+    """In order of preference and fallback."""
+
+
+def search(catalog: Catalog, asked: CapabilityQuery) -> Page[CapabilitySummary]:
+    if asked.effect is not None and asked.effect not in set(Effect):
+        raise InvalidInput.of(FieldError("effect", f"Unknown effect. {suggest(asked.effect, Effect)}"))
+    found = [
+        summary
+        for summary in map(_summarise, catalog.configured())
+        if asked.effect in (None, summary.effect) and asked.server in (None, summary.server)
+    ]
+    if wanted := _stems(asked.query or ""):
+        scores = {each.name: 2 * len(wanted & _stems(each.name)) + len(wanted & _stems(each.summary)) for each in found}
+        found = sorted((each for each in found if scores[each.name]), key=lambda each: -scores[each.name])
+    start = int(asked.cursor or 0)
+    end = start + asked.limit
+    return Page(data=found[start:end], next_cursor=str(end) if end < len(found) else None)
+
+
+def describe(catalog: Catalog, name: str) -> CapabilityDetail:
+    capability = catalog.capability(name)
+    return CapabilityDetail(
+        **_summarise(capability).model_dump(),
+        long=capability.long,
+        input_schema=capability.input.model_json_schema(),
+        output_schema=capability.output.model_json_schema(mode="serialization"),
+        example=dict(capability.example),
+        models=[_summarise_model(capability, model) for model in catalog.models_for(capability)],
+    )
+
+
+def _summarise(capability: AnyCapability) -> CapabilitySummary:
+    takes = (name if field.is_required() else f"{name}?" for name, field in capability.input.model_fields.items())
+    signature = f"{capability.name}({', '.join(takes)}) -> {{{', '.join(capability.output.model_fields)}}}"
+    return CapabilitySummary(
+        name=capability.name, summary=capability.summary, effect=capability.effect, signature=signature
+    )
+
+
+def _summarise_model(capability: AnyCapability, model: Model) -> ModelSummary:
+    return ModelSummary(
+        name=model.name,
+        provider=model.provider,
+        credits=model.credits,
+        unit=capability.unit.name,
+        takes=model.fields and {name: _taken(field) for name, field in model.fields.items()},
+        options=model.options,
+    )
+
+
+def _taken(field: FieldMap) -> FieldTaken:
+    return FieldTaken(**field.model_dump(exclude={"to", "values"}), values=list(field.values) if field.values else None)
+
+
+def _stems(text: str) -> set[str]:
+    return {word.removesuffix("s")[:_STEM_LENGTH] for word in re.findall(r"\w+", text.lower()) if word not in _FILLER}

@@ -1,0 +1,95 @@
+"""What the runtime asks of a vendor's adapter. The error an adapter raises says what is known about the work."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+from pydantic import BaseModel, Field
+from yarl import URL
+
+from capgate.runtime.catalog.model import Model
+
+
+@dataclass(frozen=True)
+class Work:
+    model: Model
+    request: dict[str, Any]
+    """The input as `Model.translate` gives it, with files as data URIs."""
+    traceparent: str | None = None
+
+
+class Running(BaseModel):
+    """The vendor has the work. This is stored, and handed back to `poll` and `cancel`, so it holds no key."""
+
+    id: str
+    state: dict[str, Any] = Field(default_factory=dict)
+    stage: str | None = None
+    """For people: 'waiting at the vendor', 'generating'."""
+
+
+class Finished(BaseModel):
+    files: list[str] = Field(default_factory=list)
+    """Links or data URIs. The runtime copies them to the store; no caller sees one."""
+    data: dict[str, Any] = Field(default_factory=dict)
+
+
+class VendorError(Exception):
+    """The message is shown to the tenant, so it holds no key and no link."""
+
+    outcome: ClassVar[str]
+    """Its name in events and metrics."""
+
+    def __init__(self, message: str, *, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class VendorBusy(VendorError):
+    """It was not reached, or asked us to come back. It does not have the work."""
+
+    outcome = "busy"
+
+
+class VendorFailed(VendorError):
+    """It will not do the work: a bad key, no credit, no such model, or it tried and failed."""
+
+    outcome = "failed"
+
+
+class VendorCrashed(VendorFailed):
+    """It said 500. Work that is safe to repeat may be tried there again."""
+
+
+class VendorSilent(VendorError):
+    """No usable answer came. It may have the work."""
+
+    outcome = "unknown"
+
+
+class VendorRefused(VendorError):
+    """It refuses the content."""
+
+    outcome = "refused"
+
+
+class VendorRejected(VendorError):
+    """It rejects the input."""
+
+    outcome = "rejected"
+
+
+class Provider(Protocol):
+    @property
+    def origin(self) -> URL | None:
+        """The operator's own address for it. Its links to there skip the address guard."""
+
+    async def start(self, work: Work) -> Running | Finished:
+        """Send the work, once. An adapter never repeats a request."""
+
+
+class QueueProvider(Provider, Protocol):
+    """A provider whose `start` can answer `Running`."""
+
+    async def poll(self, running: Running) -> Running | Finished:
+        """`VendorBusy` and `VendorSilent` mean 'ask again'; the other errors are the verdict on the work."""
+
+    async def cancel(self, running: Running) -> None: ...

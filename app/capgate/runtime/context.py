@@ -1,0 +1,47 @@
+"""All that one process holds. `capgate.wiring` builds it; every use case takes it as `rt`."""
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Any
+
+from redis.asyncio import Redis
+
+from capgate.infra.http import Outbound
+from capgate.infra.metrics import Metrics
+from capgate.infra.parsers import Parsers
+from capgate.infra.postgres import Database
+from capgate.infra.queue import Queue
+from capgate.infra.redis import Signals
+from capgate.infra.s3 import ObjectStore
+from capgate.infra.settings import Settings
+from capgate.infra.vault import Vault
+from capgate.runtime.artifacts.links import Links
+from capgate.runtime.catalog.catalog import Catalog
+from capgate.runtime.limits.quotas import QuotaGate
+from capgate.runtime.limits.rates import RateLimiter
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runtime:
+    settings: Settings
+    catalog: Catalog
+    db: Database
+    redis: Redis
+    store: ObjectStore
+    http: Outbound
+    queue: Queue
+    signals: Signals
+    rates: RateLimiter
+    quotas: QuotaGate
+    vault: Vault
+    links: Links
+    parsers: Parsers
+    metrics: Metrics
+    stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    quick_jobs: set[asyncio.Task[Any]] = field(default_factory=set)
+    """Those running in this process. They outlive the requests that began them."""
+
+    def stop(self) -> None:
+        """Begin a clean shutdown: claim nothing new, end every wait, let open submits finish."""
+        self.stopping.set()
+        self.signals.wake_all()

@@ -1,0 +1,130 @@
+"""The end of a job. Status, credits, call count, event, webhook deliveries and the freed slot commit together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pydantic_core
+import sqlalchemy as sa
+import structlog
+
+from capgate.infra import clock
+from capgate.infra.errors import GatewayError
+from capgate.infra.text import clean
+from capgate.runtime.audit.repository import Events
+from capgate.runtime.audit.schemas import Actor, Event
+from capgate.runtime.context import Runtime
+from capgate.runtime.jobs import slots
+from capgate.runtime.jobs.record import JobRecord, Phase, ended
+from capgate.runtime.jobs.repository import Jobs
+from capgate.runtime.jobs.schemas import JobError
+from capgate.runtime.jobs.states import Status, move
+from capgate.runtime.limits import ledger
+from capgate.runtime.limits.quotas import quotas_on
+from capgate.runtime.limits.repository import DailyUsage
+from capgate.runtime.tenants.lock import LockedTenant
+from capgate.runtime.webhooks import outbox
+
+log = structlog.get_logger()
+
+LARGEST_WEBHOOK_OUTPUT = 20_000
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: Status
+    credits: int = 0
+    output: dict[str, Any] | None = None
+    error: JobError | None = None
+    actor: Actor = Actor.SYSTEM
+    agent: str | None = None
+
+    @classmethod
+    def failure(cls, error: GatewayError, credits: int = 0) -> "Ending":
+        reason = JobError(code=error.code, detail=clean(error.detail), hint=error.hint, retryable=error.retryable)
+        return cls(Status.FAILED, credits, error=reason)
+
+
+async def finish(
+    rt: Runtime, tx: LockedTenant, job: JobRecord, ending: Ending, notes: Sequence[Event] = ()
+) -> JobRecord:
+    """`job` is locked and unfinished. `notes` are events that its holder has yet to write."""
+    still_at_vendor = ending.status is not Status.SUCCEEDED and job.attempt.running is not None
+    values: dict[str, Any] = {
+        "status": move(job.status, ending.status),
+        "output": ending.output,
+        "error": ending.error,
+        "charged": min(ending.credits, job.reserved),
+        "progress": None,
+        "finished_at": clock.now(),
+        "step": job.step + 1,  # so whoever holds the lease has lost it
+    }
+    due_at = sa.func.now() if still_at_vendor else None
+    await Jobs(tx).update(
+        job, **values, model=job.model, attempt=job.attempt, due_at=due_at, lease_until=None, kept_result=None
+    )
+    job = job.model_copy(update=values)
+    tx.after_commit(lambda: _count(rt, job))
+
+    await _settle(rt, tx, job)
+    code = job.error and job.error.code
+    event = Event.new(
+        f"job.{job.status}",
+        job.id,
+        actor=ending.actor,
+        agent=ending.agent,
+        model=job.model,
+        charged=job.charged,
+        code=code,
+    )
+    await Events(tx).add([*notes, event])
+    await outbox.publish(
+        rt,
+        tx,
+        event,
+        lambda: _webhook_data(rt, job),
+        capability=job.capability,
+        also_to=outbox.Recipient(job.webhook_url, job.actor) if job.webhook_url else None,
+        traceparent=job.traceparent,
+    )
+    tx.after_commit(lambda: rt.signals.announce(ended(job.id)))
+    if still_at_vendor:
+        tx.after_commit(lambda: rt.queue.send([job.message()]))
+    if job.long:
+        await slots.fill(rt, tx)
+    return job
+
+
+async def _settle(rt: Runtime, tx: LockedTenant, job: JobRecord) -> None:
+    await ledger.settle(rt, tx, job.day, reserved=job.reserved, charged=job.charged)
+    counts = job.status is Status.SUCCEEDED or job.charged > 0 or _outcome_is_unknown(job)
+    # Admission counted the call under the first model.
+    first, usage = job.offers[0].model, DailyUsage(tx)
+    stays = counts and job.model == first
+    if not stays:
+        await usage.add(job.day, job.capability, first, calls=-1)
+    if counts:
+        await usage.add(job.day, job.capability, job.model, calls=0 if stays else 1, credits=job.charged)
+    else:
+        quotas = quotas_on(tx.limits, job.capability)
+        tx.after_commit(lambda: rt.quotas.release(job.tenant_id, quotas, job.day, job.hold_name))
+
+
+def _outcome_is_unknown(job: JobRecord) -> bool:
+    return job.attempt.phase is Phase.SUBMITTING or (job.error is not None and job.error.code == "outcome_unknown")
+
+
+def _webhook_data(rt: Runtime, job: JobRecord) -> dict[str, Any]:
+    data = job.present(rt.links).model_dump(mode="json", exclude={"input"})
+    if len(pydantic_core.to_json(data["output"])) > LARGEST_WEBHOOK_OUTPUT:
+        del data["output"]
+        data["output_omitted"] = True
+    return data
+
+
+def _count(rt: Runtime, job: JobRecord) -> None:
+    code = job.error.code if job.error else ""
+    rt.metrics.jobs.labels(job.capability, job.status, code).observe(-clock.seconds_until(job.created_at))
+    log.info(
+        "job ended", tenant_id=job.tenant_id, job_id=job.id, status=job.status, code=code or None, charged=job.charged
+    )

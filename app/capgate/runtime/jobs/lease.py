@@ -1,0 +1,145 @@
+"""The right to work on a job, and every write made under it.
+
+A lease is the job's `step`. Each write names that step, and fails with `LeaseLost` once the job has been ended or
+taken over. Time alone takes nothing away: a holder whose lease has lapsed carries on unless someone has replaced it.
+Changes and events gather here and go out with the next write, which waits out any loss of Postgres.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar
+
+import structlog
+
+from capgate.infra.errors import BudgetExceeded, DatabaseUnavailable, NotFound
+from capgate.infra.postgres import TenantTransaction, from_now
+from capgate.runtime.artifacts.objects import Staging
+from capgate.runtime.artifacts.schemas import StoredArtifact
+from capgate.runtime.audit.repository import Events
+from capgate.runtime.audit.schemas import Event
+from capgate.runtime.context import Runtime
+from capgate.runtime.jobs.finish import Ending, finish
+from capgate.runtime.jobs.record import JobRecord, changed
+from capgate.runtime.jobs.repository import Jobs
+from capgate.runtime.limits import ledger
+from capgate.runtime.tenants.lock import locked
+
+log = structlog.get_logger()
+
+R = TypeVar("R")
+
+
+class LeaseLost(Exception):
+    """The job has ended, or someone else has it."""
+
+
+class Lease:
+    def __init__(self, rt: Runtime, job: JobRecord) -> None:
+        self._rt = rt
+        self.job = job
+        """With the changes that are not yet written."""
+        self.submitting = False
+        """This step has sent work to a vendor, and nobody else knows what came of it."""
+        self.closing = False
+        """The last write has begun. From here on, the lease being gone is no reason to interrupt."""
+        self._changes: dict[str, Any] = {}
+        self._notes: list[Event] = []
+
+    def change(self, **values: Any) -> None:
+        self._changes |= values
+        self.job = self.job.model_copy(update={name: values[name] for name in values.keys() & JobRecord.model_fields})
+
+    def change_attempt(self, **values: Any) -> None:
+        self.change(attempt=self.job.attempt.model_copy(update=values))
+
+    def note(self, event_type: str, **data: Any) -> None:
+        self._notes.append(Event.new(event_type, self.job.id, **data))
+
+    async def renew(self) -> bool:
+        async with self._rt.db.connect(self.job.tenant_id) as db:
+            return await Jobs(db).update(self.job, lease_until=from_now(self._rt.settings.lease_seconds))
+
+    async def save(self) -> None:
+        await self._write(lease_until=from_now(self._rt.settings.lease_seconds))
+
+    async def release(self, *, due_in: float | None) -> None:
+        """Give the job up until its next step is due."""
+        self.closing = True
+        step = self.job.step + 1
+        await self._write(step=step, lease_until=None, due_at=None if due_in is None else from_now(due_in))
+        self.job = self.job.model_copy(update={"step": step})
+        if due_in is not None:
+            await self._rt.queue.send([self.job.message(due_in)])
+
+    async def raise_reservation(self, credits: int) -> bool:
+        """False if the budget does not allow it."""
+
+        async def reserve() -> None:
+            async with locked(self._rt.db, self.job.tenant_id) as tx:
+                stored = await self._still_ours(tx)
+                await ledger.reserve(tx, stored.day, credits - stored.reserved)
+                await Jobs(tx).update(stored, reserved=credits)
+
+        try:
+            await self._persistently(reserve)
+        except BudgetExceeded:
+            return False
+        self.job = self.job.model_copy(update={"reserved": credits})
+        return True
+
+    async def end(self, ending: Ending, area: Staging, made: Sequence[StoredArtifact] = ()) -> None:
+        async def write() -> JobRecord:
+            async with locked(self._rt.db, self.job.tenant_id) as tx:
+                job = (await self._still_ours(tx)).model_copy(update=self._changes)
+                # The work is paid for, so it is kept even where it takes the tenant past its storage limit.
+                await area.keep(tx, made, may_overrun=True)
+                return await finish(self._rt, tx, job, ending, self._notes)
+
+        self.closing = True
+        self.job = await self._persistently(write)
+
+    async def record_late_acceptance(self) -> bool:
+        """After `LeaseLost`, store the vendor's id all the same. False if the job's row is gone."""
+
+        async def write() -> None:
+            async with self._rt.db.transaction(self.job.tenant_id) as tx:
+                await Jobs(tx).get(self.job.id)
+                if job := await Jobs(tx).record_late_acceptance(self.job):
+                    await Events(tx).add(self._notes)
+                    tx.after_commit(lambda: self._rt.queue.send([job.message()]))
+
+        try:
+            await self._persistently(write)
+        except LeaseLost:
+            return False
+        return True
+
+    async def _write(self, **values: Any) -> None:
+        async def write() -> None:
+            async with self._rt.db.transaction(self.job.tenant_id) as tx:
+                if not await Jobs(tx).update(self.job, **self._changes, **values):
+                    raise LeaseLost
+                await Events(tx).add(self._notes)
+                tx.after_commit(self._changes.clear)
+                if self._notes:
+                    tx.after_commit(self._notes.clear)
+                    tx.after_commit(lambda: self._rt.signals.announce(changed(self.job.id)))
+
+        await self._persistently(write)
+
+    async def _still_ours(self, tx: TenantTransaction) -> JobRecord:
+        stored = await Jobs(tx).get(self.job.id, lock=True)
+        if stored.step != self.job.step:
+            raise LeaseLost
+        return stored
+
+    async def _persistently(self, write: Callable[[], Awaitable[R]]) -> R:
+        """What is to be written may be all that is known of paid work."""
+        while True:
+            try:
+                return await write()
+            except NotFound:
+                raise LeaseLost from None  # with its tenant
+            except DatabaseUnavailable:
+                log.warning("waiting for Postgres")
+                await asyncio.sleep(min(1, self._rt.settings.lease_seconds / 5))

@@ -1,0 +1,137 @@
+"""A job as the runtime knows it: all that its row holds."""
+
+from datetime import date, datetime, timedelta
+from enum import StrEnum
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from capgate.infra.queue import Lane, Message
+from capgate.runtime.artifacts.links import Links
+from capgate.runtime.audit.schemas import Actor
+from capgate.runtime.catalog.catalog import Offer
+from capgate.runtime.catalog.provider import Running
+from capgate.runtime.jobs.schemas import Credits, Job, JobError, Progress
+from capgate.runtime.jobs.states import Status
+
+
+class Phase(StrEnum):
+    IDLE = "idle"
+    """No vendor has the work."""
+    SUBMITTING = "submitting"
+    """Written before a paid submit. Whoever finds it there cannot know whether the vendor has the work."""
+    ACCEPTED = "accepted"
+
+
+class Attempt(BaseModel):
+    """Where a job stands with its vendors."""
+
+    model_config = ConfigDict(frozen=True)
+
+    phase: Phase = Phase.IDLE
+    running: Running | None = None
+    result_kept: bool = False
+    """The vendor's result is in `kept_result`, because its files could not be copied yet."""
+    waiting_for_store: bool = False
+    ruled_out: dict[str, str] = Field(default_factory=dict)
+    """Models that will not be asked again, and why."""
+    resting_until: dict[str, float] = Field(default_factory=dict)
+    """Models that asked for time, and until which Unix time."""
+    rounds: int = 0
+    polls: int = 0
+    setbacks: int = 0
+    """Failed polls or downloads in a row."""
+    bad_files: int = 0
+    """Downloads that gave something other than the media."""
+    recalls: int = 0
+
+    @property
+    def lane(self) -> Lane:
+        return Lane.STARTS if self.phase is Phase.IDLE else Lane.POLLS
+
+
+class JobRecord(BaseModel):
+    model_config = ConfigDict(from_attributes=True, frozen=True)
+
+    id: str
+    tenant_id: str
+    capability: str
+    status: Status
+
+    input: dict[str, Any] | None
+    digest: str
+    """Of the request, `wait` aside."""
+    idempotency_key: str | None
+    max_credits: int | None
+    timeout_seconds: float | None
+    webhook_url: str | None
+    goal: str | None
+    metadata: dict[str, str]
+    parent_id: str | None = None
+    actor: Actor
+    agent: str | None
+    request_id: str | None
+    traceparent: str | None
+
+    offers: list[Offer]
+    model: str
+    reserved: int
+    charged: int = 0
+
+    long: bool
+    time_limit: timedelta
+    deadline: datetime
+    due_at: datetime | None = None
+    """When its next step is due. None while it waits for a slot, and when nothing is left to do."""
+    step: int = 0
+    """Rises whenever the job changes hands. A message or a lease is good only for the step that it names."""
+    attempt: Attempt = Attempt()
+
+    progress: Progress | None = None
+    output: dict[str, Any] | None = None
+    error: JobError | None = None
+    created_at: datetime
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status.is_final
+
+    @property
+    def day(self) -> date:
+        """Its credits and its call count in the day and month of admission."""
+        return self.created_at.date()
+
+    @property
+    def offer(self) -> Offer:
+        return next(offer for offer in self.offers if offer.model == self.model)
+
+    @property
+    def hold_name(self) -> str:
+        """Requests that race with one idempotency key share one quota hold."""
+        return f"key:{self.idempotency_key}" if self.idempotency_key else self.id
+
+    def message(self, delay: float = 0) -> Message:
+        return step_message(self.attempt.lane, self.tenant_id, self.id, self.step, delay)
+
+    def present(self, links: Links) -> Job:
+        derived = {
+            "output": links.refresh(self.tenant_id, self.output),
+            "provider": self.offer.provider,
+            "credits": Credits(reserved=self.reserved, charged=self.charged),
+        }
+        return Job.model_validate(dict(self) | derived)
+
+
+def step_message(lane: Lane, tenant_id: str, job_id: str, step: int, delay: float = 0) -> Message:
+    return Message(lane, (tenant_id, job_id, step), delay)
+
+
+def changed(job_id: str) -> str:
+    """The topic announced when a job has new events, short of its end."""
+    return f"changed {job_id}"
+
+
+def ended(job_id: str) -> str:
+    return f"ended {job_id}"

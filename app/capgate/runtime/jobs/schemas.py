@@ -1,0 +1,103 @@
+"""A job as callers ask for it and see it."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from capgate.infra.http import HttpUrl
+from capgate.infra.schema import Count, Input, Output, PageQuery
+from capgate.runtime.audit.schemas import Actor
+from capgate.runtime.catalog.patterns import Pattern
+from capgate.runtime.jobs.states import Status
+
+LONGEST_WAIT = 50  # many clients give up at 60 s
+LONGEST_TIMEOUT = 24 * 3600
+
+Wait = Annotated[float, Field(ge=0, allow_inf_nan=False), AfterValidator(lambda seconds: min(seconds, LONGEST_WAIT))]
+Metadata = dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=500)]]
+
+
+class RunRequest(Input):
+    input: dict[str, Any]
+    """The capability's input."""
+    model: str | None = Field(None, max_length=100)
+    """Use this model and no other."""
+    wait: Wait | None = None
+    """Seconds to wait for the end, cut to 50. The default is 30 for a quick capability and 0 for a long one."""
+    max_credits: Count | None = None
+    """The most that it may cost."""
+    timeout_seconds: float | None = Field(None, gt=0, le=LONGEST_TIMEOUT)
+    """Counted from acceptance; then it fails with `timeout`."""
+    webhook_url: HttpUrl | None = None
+    """Gets this job's events, signed with the tenant's webhook secret."""
+    goal: str | None = Field(None, max_length=2000)
+    """Why you do this, for the people who read the record."""
+    metadata: Metadata | None = Field(None, max_length=20)
+    """Your own strings, handed back with the job."""
+
+
+class Quote(Output):
+    credits: int | None
+    """The most that `model` will charge."""
+    model: str | None
+    decision: Literal["allow", "approve", "deny"]
+    credits_with_fallback: int | None
+    """The most that it can cost if `model` fails and a dearer one takes over. `max_credits` lowers this."""
+
+
+class JobError(Output):
+    code: str
+    detail: str
+    hint: str
+    """What to do next."""
+    retryable: bool
+    """Whether the same request, as a new job, may succeed."""
+
+
+class Credits(Output):
+    reserved: int
+    """What was held while it ran."""
+    charged: int
+
+
+class Progress(Output):
+    message: str
+
+
+class Approval(Output):
+    url: str
+    summary: str
+    rule: dict[str, Any] | None
+    expires_at: datetime
+
+
+class Job(Output):
+    id: str
+    capability: str
+    status: Status
+    input: dict[str, Any] | None
+    """Dropped, like `output`, 30 days after the job ends."""
+    output: dict[str, Any] | None
+    error: JobError | None
+    model: str | None
+    provider: str | None
+    credits: Credits
+    progress: Progress | None
+    parent_id: str | None
+    actor: Actor
+    agent: str | None
+    goal: str | None
+    metadata: dict[str, str]
+    approval: Approval | None = None
+    undoable: bool = False
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class JobQuery(PageQuery):
+    status: Status | None = None
+    capability: Pattern | None = None
+    parent_id: str | None = Field(None, max_length=100)
+    agent: str | None = Field(None, max_length=200)

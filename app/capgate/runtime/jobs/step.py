@@ -1,0 +1,159 @@
+"""One step of a job: claim it, advance it as far as it goes without waiting, then end it or give it up.
+
+The work runs as a task, watched by the one that renews the lease. A cancel, a deadline and a shutdown all interrupt
+the work the same way; the watcher, who knows which it was, decides what follows.
+"""
+
+import asyncio
+from contextlib import suppress
+
+import structlog
+
+from capgate.infra import clock
+from capgate.infra.errors import (
+    DatabaseUnavailable,
+    GatewayError,
+    Internal,
+    NotConfigured,
+    NotFound,
+    StoreUnavailable,
+    Unavailable,
+)
+from capgate.infra.text import clean
+from capgate.runtime.artifacts import objects
+from capgate.runtime.catalog.capability import AnyCapability, Effect
+from capgate.runtime.context import Runtime
+from capgate.runtime.jobs import stop
+from capgate.runtime.jobs.dispatch import Pause
+from capgate.runtime.jobs.finish import Ending
+from capgate.runtime.jobs.lease import Lease, LeaseLost
+from capgate.runtime.jobs.recall import recall, tell_vendor
+from capgate.runtime.jobs.record import JobRecord, Phase, ended
+from capgate.runtime.jobs.repository import Jobs
+from capgate.runtime.jobs.run import Run
+from capgate.runtime.jobs.states import Status, move
+from capgate.runtime.limits import ledger
+from capgate.runtime.tenants.lock import read_tenant
+
+log = structlog.get_logger()
+
+
+async def claim_and_work(rt: Runtime, tenant_id: str, job_id: str, step: int) -> None:
+    """A worker's task. It is safe to run twice, or late: only one claim of a step succeeds."""
+    async with rt.db.connect(tenant_id) as db:
+        claimed = await Jobs(db).claim(job_id, step, rt.settings.lease_seconds)
+    if claimed is None:
+        return
+    job, lapsed = claimed
+    lease = Lease(rt, job)
+    if lapsed:
+        lease.note("job.resumed", reason="the process that had it stopped answering")
+    await work(rt, lease)
+
+
+async def work(rt: Runtime, lease: Lease) -> JobRecord:
+    """Answers the job as this holder last saw it."""
+    job = lease.job
+    with structlog.contextvars.bound_contextvars(request_id=job.request_id, tenant_id=job.tenant_id, job_id=job.id):
+        # Either way, the job is now someone else's concern: its new holder's, or the sweeper's.
+        with suppress(LeaseLost, Unavailable):
+            await (recall(rt, lease) if job.has_ended else _watch_over(rt, lease))
+        return lease.job
+
+
+async def _watch_over(rt: Runtime, lease: Lease) -> None:
+    working = asyncio.create_task(_advance(rt, lease))
+    held, renew_every = True, rt.settings.lease_seconds / 3
+    try:
+        with rt.signals.watch(ended(lease.job.id)) as watch:
+            working.add_done_callback(lambda _: watch.wake())
+            while True:
+                left = clock.seconds_until(lease.job.deadline)
+                await watch.wait(min(renew_every, left) if left > 0 else renew_every)
+                if lease.closing:  # it is all but done, and this wake-up is most likely its own
+                    await asyncio.wait([working], timeout=renew_every)
+                if working.done():
+                    return working.result()
+                held = held and await _keep_alive(rt, lease)
+                if _should_interrupt(rt, lease, held) and working.cancel():
+                    break
+        await asyncio.wait([working])
+        if held:
+            lease.note("job.handed_over", reason="the process is shutting down")
+            await lease.release(due_in=0)
+    finally:
+        working.cancel()
+
+
+async def _keep_alive(rt: Runtime, lease: Lease) -> bool:
+    try:
+        if lease.job.deadline <= clock.now():
+            await stop.expire(rt, lease.job.tenant_id, lease.job.id)
+        return await lease.renew()
+    except DatabaseUnavailable:
+        return True  # nobody else can reach the job either
+    except NotFound:
+        return False
+
+
+def _should_interrupt(rt: Runtime, lease: Lease, held: bool) -> bool:
+    if lease.closing:
+        return False
+    if not held:
+        # Even for a job that has ended, a paid submit is heard out: its answer holds the id to cancel by.
+        return not (lease.submitting and lease.job.attempt.phase is not Phase.IDLE)
+    return rt.stopping.is_set() and not lease.submitting
+
+
+async def _advance(rt: Runtime, lease: Lease) -> None:
+    async with objects.staging(rt, lease.job.tenant_id, lease.job.actor) as area:
+        try:
+            capability = await _begin(rt, lease)
+            given = capability.input.model_validate(lease.job.input)
+            run = Run(rt, lease, capability, given, area)
+            output = clean((await capability.run(run, given)).model_dump(mode="json"))
+            await lease.end(Ending(Status.SUCCEEDED, run.credits, output), area, run.made)
+        except Pause as pause:
+            await _pause(rt, lease, pause.seconds)
+        except Unavailable as outage:
+            setbacks = lease.job.attempt.setbacks
+            wait = min(rt.settings.retry_delay(setbacks), rt.settings.poll_seconds)
+            if isinstance(outage, StoreUnavailable) and not lease.job.attempt.waiting_for_store:
+                lease.note("job.waiting_for_storage")
+                lease.change_attempt(waiting_for_store=True)
+            lease.change_attempt(setbacks=setbacks + 1)
+            await _pause(rt, lease, wait)
+        except GatewayError as error:
+            await lease.end(Ending.failure(error), area)
+        except LeaseLost:
+            raise
+        except Exception:
+            log.exception("the job met a fault of ours")
+            await lease.end(Ending.failure(Internal()), area)
+
+
+async def _begin(rt: Runtime, lease: Lease) -> AnyCapability:
+    job = lease.job
+    if (capability := rt.catalog.capabilities.get(job.capability)) is None:
+        raise NotConfigured(f"The worker does not have the capability {job.capability}.")
+    if job.long and job.attempt.phase is Phase.IDLE:
+        # It may have waited a long time, and nothing has been spent yet.
+        async with rt.db.connect(job.tenant_id) as db:
+            tenant = await read_tenant(db)
+            tenant.require_active()
+            if capability.effect is Effect.CREATE:
+                await ledger.require_storage_left(db, tenant.limits)
+    if job.status is Status.QUEUED:
+        lease.change(status=move(job.status, Status.RUNNING), started_at=clock.now())
+        lease.note("job.started")
+        await lease.save()
+    return capability
+
+
+async def _pause(rt: Runtime, lease: Lease, seconds: float) -> None:
+    try:
+        await lease.release(due_in=seconds)
+    except LeaseLost:
+        if lease.submitting and lease.job.attempt.running and not await lease.record_late_acceptance():
+            await tell_vendor(rt, lease.job)
+        raise

@@ -1,0 +1,63 @@
+"""Ending a job from outside: its caller cancels it, or its deadline passes. Neither waits for the lease's holder."""
+
+import asyncio
+
+from capgate.infra import clock
+from capgate.infra.errors import GatewayError, OutcomeUnknown, StorageUnavailable, Timeout
+from capgate.runtime.audit.schemas import Actor
+from capgate.runtime.context import Runtime
+from capgate.runtime.jobs.finish import Ending, finish
+from capgate.runtime.jobs.recall import tell_vendor
+from capgate.runtime.jobs.record import JobRecord, Phase
+from capgate.runtime.jobs.repository import Jobs
+from capgate.runtime.jobs.states import Status
+from capgate.runtime.tenants.lock import locked
+from capgate.runtime.tenants.schemas import Caller
+
+
+async def cancel(rt: Runtime, caller: Caller, job_id: str) -> JobRecord:
+    """A job that has ended stays as it is."""
+    async with locked(rt.db, caller.tenant.id) as tx:
+        job = await Jobs(tx).get(job_id, lock=True)
+        caller.require_may_change(job.actor, "job")
+        if job.has_ended:
+            return job
+        return await finish(rt, tx, job, Ending(Status.CANCELED, _owed(job), actor=caller.actor, agent=caller.agent))
+
+
+async def cancel_all(rt: Runtime, tenant_id: str) -> None:
+    """For a tenant about to be erased. Its rows will not be there for a worker, so vendors are told from here."""
+    async with rt.db.connect(tenant_id) as db:
+        ids = await Jobs(db).unfinished_ids()
+    canceled = []
+    for job_id in ids:
+        async with locked(rt.db, tenant_id) as tx:
+            if not (job := await Jobs(tx).get(job_id, lock=True)).has_ended:
+                canceled.append(await finish(rt, tx, job, Ending(Status.CANCELED, actor=Actor.ADMIN)))
+    await asyncio.gather(*(tell_vendor(rt, job) for job in canceled if job.attempt.running))
+
+
+async def expire(rt: Runtime, tenant_id: str, job_id: str) -> None:
+    async with locked(rt.db, tenant_id) as tx:
+        job = await Jobs(tx).get(job_id, lock=True)
+        if not job.has_ended and job.deadline <= clock.now():
+            # Our own deadline is not the caller's doing.
+            await finish(rt, tx, job, Ending.failure(_why_late(job), _owed(job) if job.timeout_seconds else 0))
+
+
+def _owed(job: JobRecord) -> int:
+    """A caller who stops work that a vendor has accepted pays for it, unless it was our store that held it up."""
+    return job.offer.credits if job.attempt.phase is Phase.ACCEPTED and not job.attempt.waiting_for_store else 0
+
+
+def _why_late(job: JobRecord) -> GatewayError:
+    if job.timeout_seconds:
+        cause = " The gateway could not reach its file store." if job.attempt.waiting_for_store else ""
+        return Timeout(f"The job did not end within its timeout_seconds of {job.timeout_seconds:g}.{cause}")
+    if job.attempt.waiting_for_store:
+        return StorageUnavailable()
+    if job.attempt.phase is Phase.SUBMITTING:
+        return OutcomeUnknown()
+    if job.due_at is None:
+        return Timeout("The job waited a day for one of the tenant's slots.", hint="Queue fewer jobs at once.")
+    return Timeout(f"The job did not end within {job.time_limit.total_seconds():g} seconds.")

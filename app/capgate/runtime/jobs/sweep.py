@@ -1,0 +1,56 @@
+"""What the sweeper does for jobs, across tenants. Any number of workers may do it at once."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from capgate.infra import clock
+from capgate.infra.errors import NotFound
+from capgate.infra.postgres import from_now
+from capgate.runtime.context import Runtime
+from capgate.runtime.jobs import stop
+from capgate.runtime.jobs.record import Attempt, step_message
+from capgate.runtime.jobs.repository import SCHEDULED, UNFINISHED
+from capgate.runtime.jobs.tables import jobs
+
+BATCH = 1000
+
+
+async def requeue(rt: Runtime, *, lapsed_too: bool) -> None:
+    """Send again the messages of steps that are overdue. One that is merely waiting its turn is left in place."""
+    unclaimed = jobs.c.lease_until.is_(None) & (jobs.c.due_at < from_now(-rt.settings.sweep_seconds))
+    lapsed = jobs.c.lease_until < sa.func.now()
+    # A few from each tenant in turn, so that one tenant's backlog hides nobody else's job.
+    rank = sa.func.row_number().over(partition_by=jobs.c.tenant_id, order_by=jobs.c.due_at)
+    overdue = sa.select(jobs.c.tenant_id, jobs.c.id, jobs.c.step, jobs.c.attempt["phase"].astext.label("phase"))
+    overdue = overdue.where(SCHEDULED, unclaimed | lapsed if lapsed_too else unclaimed).order_by(rank).limit(BATCH)
+    async with rt.db.across_tenants() as connection:
+        rows = (await connection.execute(overdue)).all()
+    # Backdated a millisecond apart, to keep that order.
+    await rt.queue.send(
+        [
+            step_message(Attempt(phase=row.phase).lane, row.tenant_id, row.id, row.step, place / 1000 - 1)
+            for place, row in enumerate(rows)
+        ]
+    )
+
+
+async def expire(rt: Runtime) -> None:
+    late = sa.select(jobs.c.tenant_id, jobs.c.id).where(UNFINISHED, jobs.c.deadline <= clock.now())
+    async with rt.db.across_tenants() as connection:
+        rows = (await connection.execute(late.order_by(jobs.c.deadline).limit(100))).all()
+    for row in rows:
+        with suppress(NotFound):  # its tenant has just been deleted
+            await stop.expire(rt, row.tenant_id, row.id)
+
+
+async def forget_old(rt: Runtime) -> None:
+    """Drop the inputs, outputs and idempotency keys of jobs past the retention. Their events and charges stay."""
+    cutoff = clock.now() - timedelta(days=rt.settings.retention_days)
+    old = sa.select(jobs.c.id).where(jobs.c.input.is_not(None), jobs.c.finished_at < cutoff)
+    batch = old.limit(BATCH).with_for_update(skip_locked=True).correlate(None)
+    async with rt.db.across_tenants() as connection:
+        await connection.execute(
+            jobs.update().where(jobs.c.id.in_(batch)).values(input=None, output=None, idempotency_key=None)
+        )

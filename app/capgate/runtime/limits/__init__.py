@@ -1,0 +1,1 @@
+"""What a tenant may use: request rate, quotas, credits and storage."""

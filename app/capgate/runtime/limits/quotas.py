@@ -1,0 +1,93 @@
+"""Call quotas, held in Redis atomically across processes.
+
+A counter is a hash: what Postgres had counted when it was seeded, and one field for each hold since. It lives a few
+seconds and is then seeded again, so whatever goes wrong with it (a flush, a rollback, a hold whose process died)
+heals by itself. A flush can let through calls that were already on their way; `ledger.count_call` stops those in the
+transaction that inserts the job. So the gate keeps a crowd off the tenant's row, and the ledger has the last word.
+"""
+
+from collections.abc import Sequence
+from datetime import date
+
+from redis.asyncio import Redis
+
+from capgate.infra import clock
+from capgate.infra.errors import QuotaExceeded
+from capgate.infra.postgres import Database
+from capgate.infra.redis import reaching_redis
+from capgate.runtime.catalog.patterns import matches
+from capgate.runtime.limits.repository import DailyUsage
+from capgate.runtime.limits.schemas import Limits, Quota
+
+_HELD, _UNSEEDED = 0, -1
+
+# ARGV: the hold's name, a counter's life in ms, each key's limit, then (on a second try) each key's seed.
+# Answers 0 when held, -1 for seeds, or the number of the key that is full.
+_HOLD = """
+for i, key in ipairs(KEYS) do
+  if redis.call('EXISTS', key) == 0 then
+    local seed = ARGV[2 + #KEYS + i]
+    if not seed then return -1 end
+    redis.call('HSET', key, 'seed', seed)
+    redis.call('PEXPIRE', key, ARGV[2])
+  end
+  local used = tonumber(redis.call('HGET', key, 'seed')) + redis.call('HLEN', key) - 1
+  if used >= tonumber(ARGV[2 + i]) and redis.call('HEXISTS', key, ARGV[1]) == 0 then return i end
+end
+for _, key in ipairs(KEYS) do redis.call('HSET', key, ARGV[1], 1) end
+return 0
+"""
+
+# A hold that is not there is part of the seed, which is then out of date.
+_RELEASE = """
+for _, key in ipairs(KEYS) do
+  if redis.call('HDEL', key, ARGV[1]) == 0 then redis.call('DEL', key) end
+end
+"""
+
+
+def quotas_on(limits: Limits, capability: str) -> list[Quota]:
+    return [quota for quota in limits.quotas if matches(quota.capability, capability)]
+
+
+def exceeded(quota: Quota, day: date) -> QuotaExceeded:
+    resets_at = quota.period.resets_at(day)
+    return QuotaExceeded(
+        f"The quota of {quota.calls} calls a {quota.period} for '{quota.capability}' is used up "
+        f"until {resets_at:%Y-%m-%d %H:%M} UTC.",
+        retry_after=clock.seconds_until(resets_at),
+    )
+
+
+class QuotaGate:
+    def __init__(self, redis: Redis, db: Database, *, counter_seconds: float) -> None:
+        self._db = db
+        self._hold = redis.register_script(_HOLD)
+        self._release = redis.register_script(_RELEASE)
+        self._counter_ms = int(counter_seconds * 1000)
+
+    async def hold(self, tenant_id: str, quotas: Sequence[Quota], day: date, name: str) -> None:
+        """Take one call from every quota, or from none. Holding again under the same name takes nothing more.
+
+        Redis is asked even when there are no quotas: while it is down, no job is accepted.
+        """
+        keys = _keys(tenant_id, quotas, day)
+        arguments: list[str | int] = [name, self._counter_ms, *(quota.calls for quota in quotas)]
+        with reaching_redis():
+            answer = await self._hold(keys, arguments)
+            if answer == _UNSEEDED:
+                async with self._db.connect(tenant_id) as db:
+                    seeds = await DailyUsage(db).against(quotas, day)
+                answer = await self._hold(keys, [*arguments, *seeds])
+        if answer != _HELD:
+            raise exceeded(quotas[answer - 1], day)
+
+    async def release(self, tenant_id: str, quotas: Sequence[Quota], day: date, name: str) -> None:
+        if quotas:
+            with reaching_redis():
+                await self._release(_keys(tenant_id, quotas, day), [name])
+
+
+def _keys(tenant_id: str, quotas: Sequence[Quota], day: date) -> list[str]:
+    # The period is in the key, so a new one starts clean however hard a client retries.
+    return [f"capgate:quota:{tenant_id}:{q.period}:{q.period.start(day)}:{q.calls}:{q.capability}" for q in quotas]

@@ -1,0 +1,71 @@
+"""The admin's report of calls and credits. It reads the daily rollup, never the jobs."""
+
+from datetime import UTC, date, datetime
+from typing import Annotated, Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BeforeValidator, Field
+
+from capgate.infra.postgres import Database, Id
+from capgate.infra.schema import Input, Output, Page
+from capgate.runtime.limits.tables import daily_usage
+from capgate.runtime.tenants.tables import tenants
+
+
+def _day_of(value: Any) -> Any:
+    if not isinstance(value, str) or "T" not in value:
+        return value
+    try:
+        moment = datetime.fromisoformat(value.replace(" ", "+"))  # an unescaped + arrives as a space
+        return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
+    except (ValueError, OverflowError):
+        raise ValueError("must be a date such as 2026-12-25, or an RFC 3339 time") from None
+
+
+Day = Annotated[date, BeforeValidator(_day_of)]
+
+
+class ReportQuery(Input):
+    since: Day | None = None
+    """The first day, in UTC. A time stands for its day."""
+    until: Day | None = None
+    """The last day, which is included."""
+    by: Literal["day", "tenant", "capability", "model"] = "day"
+    limit: int = Field(200, ge=1, le=200)
+    cursor: str | None = Field(None, max_length=200)
+
+
+class UsageRow(Output):
+    key: str
+    """The day, the tenant's id, the capability or the model."""
+    name: str
+    """The tenant's name; otherwise the same as `key`."""
+    calls: int
+    """Calls that count against quotas: those that were given back are left out."""
+    credits: int
+
+
+async def report(db: Database, asked: ReportQuery) -> Page[UsageRow]:
+    keys: dict[str, sa.ColumnElement[str]] = {
+        "day": sa.func.to_char(daily_usage.c.day, sa.literal_column("'YYYY-MM-DD'"), type_=Id),
+        "tenant": daily_usage.c.tenant_id,
+        "capability": daily_usage.c.capability,
+        "model": daily_usage.c.model,
+    }
+    key = keys[asked.by]
+    name = tenants.c.name if asked.by == "tenant" else key
+    calls, credits = sa.func.sum(daily_usage.c.calls), sa.func.sum(daily_usage.c.credits)
+    query = (
+        sa.select(key.label("key"), name.label("name"), calls.label("calls"), credits.label("credits"))
+        .select_from(daily_usage.join(tenants))
+        .where(daily_usage.c.day.between(asked.since or date.min, asked.until or date.max))
+        .group_by(key, name)
+        .having(calls > 0)
+        .order_by(key.desc())
+        .limit(asked.limit + 1)
+    )
+    if asked.cursor:
+        query = query.where(key < asked.cursor)
+    async with db.across_tenants() as connection:
+        rows = [UsageRow.model_validate(row) for row in await connection.execute(query)]
+    return Page(data=rows[: asked.limit], next_cursor=rows[asked.limit - 1].key if len(rows) > asked.limit else None)

@@ -1,0 +1,62 @@
+"""Keys. They are long and random, so a plain SHA-256 stores them safely and finds them in one look-up.
+
+Nothing is cached: a revoked key or a suspension holds from the next call, on every process.
+"""
+
+import hashlib
+import hmac
+import secrets
+
+import sqlalchemy as sa
+
+from capgate.infra.errors import Unauthorized
+from capgate.infra.postgres import Database, Repository, from_now
+from capgate.infra.settings import Settings
+from capgate.runtime.audit.schemas import Actor
+from capgate.runtime.tenants.lock import locked
+from capgate.runtime.tenants.schemas import KeyKind, KeyRotation, NewKey, Tenant
+from capgate.runtime.tenants.tables import keys, tenants
+
+_ACTORS = {KeyKind.API: Actor.API_KEY, KeyKind.OWNER: Actor.OWNER}
+_HOLDER = (
+    sa.select(tenants, keys.c.kind)
+    .join_from(keys, tenants)
+    .where(keys.c.hash == sa.bindparam("hash"), keys.c.expires_at.is_(None) | (keys.c.expires_at > sa.func.now()))
+)
+
+
+class Keys(Repository):
+    table = keys
+
+    async def issue(self, kind: KeyKind) -> str:
+        key = f"cg_{kind}_{secrets.token_hex(24)}"
+        await self._execute(self._insert(hash=_hash(key), kind=kind))
+        return key
+
+    async def retire(self, kind: KeyKind, grace_seconds: float) -> None:
+        """A key in an earlier grace never gains time, and loses what is beyond this one."""
+        ends = sa.func.least(keys.c.expires_at, from_now(grace_seconds))
+        await self._execute(self._update(keys.c.kind == kind).values(expires_at=ends))
+        await self._execute(self._delete(keys.c.expires_at <= sa.func.clock_timestamp()))
+
+
+def is_admin_token(settings: Settings, key: str) -> bool:
+    return hmac.compare_digest(_hash(key), _hash(settings.admin_token.get_secret_value()))
+
+
+async def authenticate(db: Database, key: str) -> tuple[Tenant, Actor]:
+    async with db.across_tenants() as connection:
+        row = (await connection.execute(_HOLDER, {"hash": _hash(key)})).first()
+    if row is None:
+        raise Unauthorized("The key is unknown or has been revoked.")
+    return Tenant.model_validate(row), _ACTORS[row.kind]
+
+
+async def rotate(db: Database, tenant_id: str, rotation: KeyRotation) -> NewKey:
+    async with locked(db, tenant_id) as tx:
+        await Keys(tx).retire(rotation.kind, rotation.grace_seconds)
+        return NewKey(key=await Keys(tx).issue(rotation.kind))
+
+
+def _hash(key: str) -> bytes:
+    return hashlib.sha256(key.encode()).digest()

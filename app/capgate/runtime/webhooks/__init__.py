@@ -1,0 +1,1 @@
+"""Standard Webhooks: endpoints, an outbox of deliveries, and the sending of them."""

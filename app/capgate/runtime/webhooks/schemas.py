@@ -1,0 +1,123 @@
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from capgate.infra.http import HttpUrl
+from capgate.infra.schema import Input, Output, PageQuery
+from capgate.infra.text import suggest
+from capgate.runtime.audit.schemas import Actor
+from capgate.runtime.catalog.patterns import Pattern, matches
+
+
+class EventType(StrEnum):
+    JOB_SUCCEEDED = "job.succeeded"
+    JOB_FAILED = "job.failed"
+    JOB_CANCELED = "job.canceled"
+    USAGE_THRESHOLD = "usage.threshold"
+
+
+def _known_event(pattern: str) -> str:
+    if not any(matches(pattern, event_type) for event_type in EventType):
+        raise ValueError(f"Unknown event type. {suggest(pattern, EventType)}")
+    return pattern
+
+
+EventPattern = Annotated[Pattern, Field(examples=["job.succeeded"]), AfterValidator(_known_event)]
+EventFilter = Annotated[list[EventPattern], Field(min_length=1, max_length=50)]
+CapabilityFilter = Annotated[list[Pattern], Field(min_length=1, max_length=50)]
+
+
+class NewWebhook(Input):
+    url: HttpUrl
+    events: EventFilter | None = None
+    """Event types, or patterns such as `job.*`. Null means all."""
+    capabilities: CapabilityFilter | None = None
+    """Narrows job events to these capability patterns. Null means all."""
+    format: Literal["standard"] = "standard"
+
+
+class WebhookChange(Input):
+    """A field left out stays as it is."""
+
+    url: HttpUrl | None = None
+    events: EventFilter | None = None
+    capabilities: CapabilityFilter | None = None
+    format: Literal["standard"] | None = None
+    enabled: bool | None = None
+
+
+class Webhook(Output):
+    id: str
+    url: str
+    events: list[str] | None
+    capabilities: list[str] | None
+    format: str
+    enabled: bool
+    """A receiver that answers 410 turns this off."""
+    actor: Actor
+    """Who made it."""
+    created_at: datetime
+
+    def wants(self, event_type: str, capability: str | None) -> bool:
+        return any(matches(pattern, event_type) for pattern in self.events or ["*"]) and (
+            capability is None or any(matches(pattern, capability) for pattern in self.capabilities or ["*"])
+        )
+
+
+class WebhookWithSecret(Webhook):
+    secret: str
+    """Shown only when the webhook is made or rotated."""
+
+
+class SecretRotation(Input):
+    grace_seconds: int = Field(24 * 3600, ge=0, le=30 * 24 * 3600)
+    """How long deliveries carry the old secret's signature too."""
+
+
+class WebhookSecret(Output):
+    secret: str
+
+
+class DeliveryStatus(StrEnum):
+    PENDING = "pending"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELED = "canceled"
+
+
+class DeliveryAttempt(Output):
+    at: datetime
+    status_code: int | None
+    """Null where no answer came."""
+    error: str | None
+    milliseconds: int
+
+
+class Delivery(Output):
+    id: str
+    webhook_id: str | None
+    """Null for a delivery to a job's `webhook_url`."""
+    url: str
+    event_id: str
+    """Sent as `webhook-id`: the same on every retry and replay."""
+    type: str
+    job_id: str | None
+    status: DeliveryStatus
+    attempts: list[DeliveryAttempt]
+    next_attempt_at: datetime | None
+    created_at: datetime
+
+
+class StoredDelivery(Delivery):
+    endpoint: str
+    body: bytes
+    traceparent: str | None
+    actor: Actor
+    """Who made the webhook or the job that it is for."""
+
+
+class DeliveryQuery(PageQuery):
+    job_id: str | None = Field(None, max_length=100)
+    status: DeliveryStatus | None = None

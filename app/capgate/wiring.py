@@ -1,0 +1,102 @@
+"""The one place that puts a process together. The API, the worker and the commands all start here."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from capgate.capabilities import BUILT_IN
+from capgate.infra import redis as redis_client
+from capgate.infra.errors import DatabaseUnavailable, StartupError
+from capgate.infra.http import Outbound
+from capgate.infra.metrics import Metrics
+from capgate.infra.parsers import Parsers
+from capgate.infra.postgres import SCHEMA_REVISION, Database
+from capgate.infra.queue import Queue
+from capgate.infra.s3 import ObjectStore
+from capgate.infra.settings import DatabaseSettings, Settings
+from capgate.infra.vault import Vault
+from capgate.providers import config
+from capgate.providers.sandbox import provider as sandbox
+from capgate.providers.wire import Account
+from capgate.runtime.artifacts.links import Links
+from capgate.runtime.catalog.catalog import Catalog
+from capgate.runtime.context import Runtime
+from capgate.runtime.limits.quotas import QuotaGate
+from capgate.runtime.limits.rates import RateLimiter
+
+
+def load_config(settings: Settings) -> config.Config:
+    return config.load(settings.config, os.environ, {capability.name: capability for capability in BUILT_IN})
+
+
+async def check_schema(settings: DatabaseSettings) -> None:
+    """A newer schema is fine: during an upgrade, old processes run on it."""
+    db = Database(settings)
+    try:
+        revision = await db.revision()
+    except DatabaseUnavailable as error:
+        raise unreachable_database(error) from None
+    finally:
+        await db.close()
+    if revision is None or revision < SCHEMA_REVISION:
+        state = f"is at revision {revision} and this version needs {SCHEMA_REVISION}" if revision else "has no tables"
+        raise StartupError(f"The database {state}. Run `capgate migrate`.")
+
+
+def unreachable_database(error: DatabaseUnavailable) -> StartupError:
+    cause = getattr(error.__cause__, "orig", error.__cause__)
+    return StartupError(f"Cannot use Postgres: {str(cause) or 'no answer came'}. Check CAPGATE_DATABASE_URL.")
+
+
+@asynccontextmanager
+async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
+    """Nothing is dialled until it is needed, so a process starts even while Redis or S3 is down."""
+    configured = load_config(settings)
+    async with AsyncExitStack() as stack:
+        db, redis, store = Database(settings), redis_client.connect(settings), ObjectStore(settings)
+        http, signals, vault = (
+            Outbound(settings),
+            redis_client.Signals(redis),
+            Vault(settings.secret_key.get_secret_value()),
+        )
+        parsers = Parsers(seconds=settings.parse_seconds, memory_bytes=settings.parse_memory_bytes)
+        for close in (db.close, redis.aclose, http.close, parsers.close):
+            stack.push_async_callback(close)
+        stack.callback(store.close)
+        stack.push_async_callback(_end, asyncio.create_task(signals.listen()))
+        yield Runtime(
+            settings=settings,
+            catalog=_catalog(settings, configured, http),
+            db=db,
+            redis=redis,
+            store=store,
+            http=http,
+            queue=Queue(redis, signals),
+            signals=signals,
+            rates=RateLimiter(redis),
+            quotas=QuotaGate(redis, db, counter_seconds=settings.lease_seconds),
+            vault=vault,
+            links=Links(vault, settings.public_url),
+            parsers=parsers,
+            metrics=Metrics(),
+        )
+
+
+def _catalog(settings: Settings, configured: config.Config, http: Outbound) -> Catalog:
+    providers = {
+        name: each.kind.adapter(Account(http, settings, each.base_url, each.key))
+        for name, each in configured.providers.items()
+    }
+    models = list(configured.models)
+    if settings.sandbox:
+        # Never as a fallback: a sample must not stand in for a real model that failed.
+        served = {model.capability for model in models}
+        models += [model for model in sandbox.MODELS if model.capability not in served]
+        providers.setdefault(sandbox.NAME, sandbox.Sandbox(settings.public_url))
+    return Catalog(BUILT_IN, models, providers)
+
+
+async def _end(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.wait([task], timeout=1)

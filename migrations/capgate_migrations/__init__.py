@@ -1,0 +1,1 @@
+"""The Alembic migrations. `capgate migrate` applies them. A released one is never edited."""

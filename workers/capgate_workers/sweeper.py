@@ -1,0 +1,63 @@
+"""The sweeper finds in Postgres whatever Redis lost or a dead process left. It is plain loops, with no queue under it.
+
+Every worker runs one; each duty is safe to do twice.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+import structlog
+
+from capgate.infra.errors import Unavailable
+from capgate.runtime.artifacts import objects
+from capgate.runtime.artifacts import service as artifacts
+from capgate.runtime.context import Runtime
+from capgate.runtime.jobs import sweep as jobs
+from capgate.runtime.webhooks import courier
+
+log = structlog.get_logger()
+
+HOUSEKEEPING_EVERY = 5  # sweeps
+
+
+class Sweeper:
+    def __init__(self, rt: Runtime) -> None:
+        self._rt = rt
+        self._postgres_seen_at = self._postgres_steady_since = time.monotonic()
+
+    async def run(self) -> None:
+        urgent = (self._requeue, jobs.expire, courier.nudge_due)
+        housekeeping = (jobs.forget_old, courier.forget_old, artifacts.expire, objects.delete_loose)
+        often = self._rt.settings.sweep_seconds
+        # A loop for each, so that one service's outage holds up only the duties that need it.
+        async with asyncio.TaskGroup() as group:
+            for duty in (*urgent, *housekeeping):
+                group.create_task(self._repeat(duty, often if duty in urgent else often * HOUSEKEEPING_EVERY))
+
+    async def _repeat(self, duty: Callable[[Runtime], Awaitable[None]], every: float) -> None:
+        name, failing = f"{duty.__module__}.{duty.__name__}", False
+        while True:
+            try:
+                await duty(self._rt)
+                failing = False
+            except Unavailable as outage:
+                if not failing:
+                    log.warning("a sweep must wait", duty=name, reason=outage.detail)
+                failing = True
+            except Exception:
+                log.exception("a sweep failed", duty=name)
+            await asyncio.sleep(every)
+
+    async def _requeue(self, rt: Runtime) -> None:
+        """While Postgres is away nobody can renew a lease, so holders get one whole lease after it returns.
+
+        Any long gap between two answers counts as an outage, and so does the time before this process started.
+        """
+        lease = rt.settings.lease_seconds
+        await rt.db.revision()
+        now = time.monotonic()
+        if now - self._postgres_seen_at > lease / 2 + rt.settings.sweep_seconds:
+            self._postgres_steady_since = now
+        self._postgres_seen_at = now
+        await jobs.requeue(rt, lapsed_too=now - self._postgres_steady_since >= lease)
