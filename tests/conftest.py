@@ -1,0 +1,99 @@
+"""Most tests share one gateway and get a tenant of their own. Those that kill or cut off a part launch their own."""
+
+import os
+from contextlib import ExitStack
+
+import hypothesis
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.gateway import Gateway, embedded_services  # noqa: E402
+from tests.support.receiver import Receiver  # noqa: E402
+from tests.support.vendors import Vendors  # noqa: E402
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("TESTS_MAY_NOT_SKIP"):
+        report.outcome, report.longrepr = "failed", f"TESTS_MAY_NOT_SKIP is set: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def services(tmp_path_factory):
+    with embedded_services(tmp_path_factory.mktemp("services")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def spare_services(tmp_path_factory):
+    with embedded_services(tmp_path_factory.mktemp("spare-services")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def vendors():
+    with Vendors() as simulated:
+        yield simulated
+
+
+@pytest.fixture(scope="session")
+def shared_gateway(services, vendors, tmp_path_factory):
+    with Gateway(services, tmp_path_factory.mktemp("gateway"), vendors.config(), apis=2) as running:
+        yield running
+
+
+@pytest.fixture
+def gateway(shared_gateway):
+    """Two API processes and a worker."""
+    before = len(_faults(shared_gateway))
+    yield shared_gateway
+    assert not _faults(shared_gateway)[before:]
+
+
+@pytest.fixture
+def launch(request, vendors, tmp_path_factory):
+    """Starts a gateway for this test alone. With `spare=True` it has services that the test may stop."""
+    launched = []
+
+    def launch(*, config=None, spare=False, **options):
+        services = request.getfixturevalue("spare_services" if spare else "services")
+        config = vendors.config() if config is None else config
+        launched.append(stack.enter_context(Gateway(services, tmp_path_factory.mktemp("gateway"), config, **options)))
+        return launched[-1]
+
+    with ExitStack() as stack:
+        yield launch
+    for each in launched:
+        for service in each.services.services:
+            if service.child is None:
+                service.start()
+    assert not [fault for each in launched for fault in _faults(each)]
+
+
+@pytest.fixture
+def tenant(gateway):
+    return gateway.tenant()
+
+
+@pytest.fixture
+def script(vendors):
+    script = vendors.script()
+    yield script
+    script.working = False
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as server:
+        yield server
+
+
+def _faults(gateway):
+    """Whatever a test is about, the gateway must not meet a fault of its own during it."""
+    return [line for line in gateway.logs().splitlines() if '"level": "error"' in line or "Traceback" in line]

@@ -1,0 +1,23 @@
+"""Small, real media files."""
+
+import base64
+import io
+
+from PIL import Image
+
+from capgate.providers.sandbox.clip import sample_clip
+
+
+def image(width=64, height=48, format="PNG", colour="teal", **options):
+    file = io.BytesIO()
+    Image.new("RGB", (width, height), colour).save(file, format, **options)
+    return file.getvalue()
+
+
+def mp4(seconds=4):
+    """320 by 180."""
+    return sample_clip("16:9", seconds)
+
+
+def data_uri(content, media_type="image/png"):
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

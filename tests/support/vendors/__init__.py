@@ -1,0 +1,50 @@
+"""Simulated vendors on loopback. Each module has a vendor's routes, and a fault for each way it is known to fail."""
+
+from tests.support.loopback import LoopbackServer
+from tests.support.vendors import fal, openai, searxng
+from tests.support.vendors.script import Scripts
+
+KEYS = {"SIMULATED_FAL_KEY": fal.KEY, "SIMULATED_OPENAI_KEY": openai.KEY}
+FLUX, GPT = "fal-ai/flux/schnell", "gpt-image-2.6-flare"
+VEO, KLING = "fal-ai/veo3.1/fast", "fal-ai/kling-video/v3/pro/image-to-video"
+
+# For each capability, the first model is the cheaper, and the second its fallback.
+MODELS = f"""
+models = [
+    {{ name = "fal-image", capability = "image.generate", provider = "studio", upstream = "{FLUX}", credits = 10 }},
+    {{ name = "openai-image", capability = "image.generate", provider = "lab", upstream = "{GPT}", credits = 20 }},
+    {{ name = "veo", capability = "video.generate", provider = "studio", upstream = "{VEO}", credits = 5 }},
+    {{ name = "kling", capability = "video.generate", provider = "studio", upstream = "{KLING}", credits = 6 }},
+    {{ name = "search", capability = "web.search", provider = "finder", credits = 1 }},
+    {{ name = "backup-search", capability = "web.search", provider = "backup", credits = 2 }},
+]
+"""
+
+
+class Vendors:
+    def __init__(self):
+        self._scripts = Scripts()
+        self.script = self._scripts.new
+        self.fal, self.openai, self.searxng = (
+            LoopbackServer(each.routes(self._scripts)) for each in (fal, openai, searxng)
+        )
+
+    def providers(self):
+        return f"""
+[providers]
+studio = {{ kind = "fal", base_url = "{self.fal.url}", api_key_env = "SIMULATED_FAL_KEY" }}
+lab = {{ kind = "openai", base_url = "{self.openai.url}/v1", api_key_env = "SIMULATED_OPENAI_KEY" }}
+finder = {{ kind = "searxng", base_url = "{self.searxng.url}/searxng" }}
+backup = {{ kind = "searxng", base_url = "{self.searxng.url}/backup" }}
+"""
+
+    def config(self):
+        """The gateway's TOML file."""
+        return MODELS + self.providers()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for server in (self.fal, self.openai, self.searxng):
+            server.close()

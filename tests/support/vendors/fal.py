@@ -1,0 +1,142 @@
+"""fal's queue, and the host of its files."""
+
+import uuid
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from tests.support import media
+from tests.support.loopback import reply
+from tests.support.vendors.script import Script
+
+KEY = "simulated-fal-key:0123456789abcdef"
+
+
+def platform_error(status, detail, error_type=None, headers=None):
+    return reply(status, {"detail": detail, **({"error_type": error_type} if error_type else {})}, headers=headers)
+
+
+def model_error(status, type, message, field="prompt"):
+    return reply(status, {"detail": [{"loc": ["body", field], "msg": message, "type": type}]})
+
+
+def completed_with_error(message="The runner crashed."):
+    """For the status stage. Pair it with a fault at the result stage."""
+
+    async def fault(request, _usual):
+        status = {"status": "COMPLETED", "request_id": request.match_info["id"], "logs": None}
+        return web.json_response(status | {"error": message, "error_type": "runner_server_error"})
+
+    return fault
+
+
+def images(*urls, flagged=None):
+    """For the result stage."""
+    files = [{"url": url, "width": 64, "height": 48} for url in urls]
+    flags = flagged or [False] * len(urls)
+    return reply(200, {"images": files, "has_nsfw_concepts": flags, "seed": 1, "timings": {}, "prompt": ""})
+
+
+CONCURRENCY_LIMIT = platform_error(429, "Too many at once.", "concurrent_requests_limit", {"X-Fal-Needs-Retry": "1"})
+UNAVAILABLE = platform_error(503, "No runner is available.", "runner_scheduling_failure")
+CRASHED = platform_error(500, "Internal Server Error")
+START_TIMEOUT = platform_error(
+    504, "The request did not start in time.", headers={"X-Fal-Error-Type": "startup_timeout"}
+)
+BAD_KEY = platform_error(401, f"No user found for key {KEY}.")
+NO_CREDIT = platform_error(403, "User is locked. Reason: Exhausted balance.")
+NO_SUCH_MODEL = platform_error(404, "Application not found.")
+RESULT_GONE = platform_error(404, "Request not found.")
+CONTENT_POLICY = model_error(422, "content_policy_violation", "The content was flagged.")
+BAD_INPUT = model_error(422, "image_too_small", "The image is too small.", "start_image_url")
+ALREADY_COMPLETED = reply(400, {"status": "ALREADY_COMPLETED"})
+CANCEL_NOT_FOUND = reply(404, {"status": "NOT_FOUND"})
+
+
+@dataclass
+class Request:
+    script: Script
+    model: str
+    input: dict
+    id: str
+    url: str
+
+    @property
+    def is_video(self):
+        return "duration" in self.input or "video" in self.model or "veo" in self.model
+
+    def status(self, word):
+        links = {"response_url": self.url, "status_url": f"{self.url}/status", "cancel_url": f"{self.url}/cancel"}
+        return {"status": word, "request_id": self.id, **links}
+
+
+def routes(scripts):
+    requests = {}
+
+    def keyed(request, usual):
+        async def check():
+            is_ours = request.headers.get("Authorization") == f"Key {KEY}"
+            return await (usual() if is_ours else BAD_KEY(request, None))
+
+        return check
+
+    async def submit(request):
+        body, model = await request.json(), request.match_info["model"]
+        script = scripts.find(body["prompt"])
+
+        async def usual():
+            request_id = str(uuid.uuid4())
+            # Only the first two parts of the model's id.
+            url = f"{request.url.origin()}/{'/'.join(model.split('/')[:2])}/requests/{request_id}"
+            requests[request_id] = work = Request(script, model, body, request_id, url)
+            script.accepted.append(model)
+            return web.json_response(work.status("IN_QUEUE") | {"queue_position": 0})
+
+        return await script.answer("fal", "submit", request, keyed(request, usual))
+
+    def stage(name, answer, needs_key=True):
+        async def handle(request):
+            if (work := requests.get(request.match_info["id"])) is None:
+                return await CANCEL_NOT_FOUND(request, None)
+
+            async def usual():
+                return answer(work, request)
+
+            return await work.script.answer("fal", name, request, keyed(request, usual) if needs_key else usual)
+
+        return handle
+
+    def status(work, _request):
+        if work.script.working:
+            return web.json_response(work.status("IN_PROGRESS") | {"logs": None}, status=202)
+        return web.json_response(work.status("COMPLETED") | {"logs": None, "metrics": {"inference_time": 0.1}})
+
+    def result(work, request):
+        if work.script.working:
+            return web.json_response({"detail": "Request is still in progress"}, status=400)
+        link = f"{request.url.origin()}/files/{work.id}"
+        if work.is_video:
+            return web.json_response({"video": {"url": f"{link}/output.mp4"}})
+        count = work.input.get("num_images", 1)
+        files = [{"url": f"{link}/{number}.png", "width": 64, "height": 48} for number in range(count)]
+        facts = {"has_nsfw_concepts": [False] * count, "seed": 1, "timings": {}, "prompt": work.input["prompt"]}
+        return web.json_response({"images": files, "description": "", **facts})
+
+    def cancel(work, _request):
+        word, code = ("CANCELLATION_REQUESTED", 202) if work.script.working else ("ALREADY_COMPLETED", 400)
+        return web.json_response({"status": word}, status=code)
+
+    def download(work, _request):
+        if work.is_video:
+            return web.Response(
+                body=media.mp4(int(str(work.input.get("duration", 8)).rstrip("s"))), content_type="video/mp4"
+            )
+        return web.Response(body=media.image(), content_type="image/png")
+
+    return [
+        web.get("/files/{id}/{name}", stage("download", download, needs_key=False)),
+        web.get("/{owner}/{app}/requests/{id}/status", stage("status", status)),
+        web.put("/{owner}/{app}/requests/{id}/cancel", stage("cancel", cancel)),
+        web.get("/{owner}/{app}/requests/{id}", stage("result", result)),
+        web.post("/{model:.+}", submit),
+    ]
