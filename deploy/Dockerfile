@@ -1,0 +1,23 @@
+# One image for every process. From the repository's root: docker build -f deploy/Dockerfile -t capgate .
+FROM python:3.13-slim AS build
+WORKDIR /source
+COPY constraints.txt ./
+RUN pip install --no-cache-dir --constraint constraints.txt uv && uv venv /opt/capgate
+ENV VIRTUAL_ENV=/opt/capgate UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
+# The dependencies first, so that a change to the source does not install them again.
+COPY pyproject.toml ./
+RUN uv pip install --constraint constraints.txt --requirement pyproject.toml
+COPY README.md LICENSE ./
+COPY app app
+COPY workers workers
+COPY migrations migrations
+RUN uv pip install --no-deps .
+
+FROM python:3.13-slim
+RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin capgate
+COPY --from=build /opt/capgate /opt/capgate
+ENV PATH=/opt/capgate/bin:$PATH
+USER 10001
+EXPOSE 8000
+ENTRYPOINT ["capgate"]
+CMD ["serve", "--host", "0.0.0.0"]
