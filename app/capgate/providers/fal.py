@@ -23,7 +23,7 @@ from capgate.runtime.catalog.provider import (
     Work,
 )
 
-# An error that may or may not be final is believed once it has come this many times.
+# An error that may or may not be final is believed once it has come this many times in a row.
 DOUBTS = 3
 _STAGES = {"IN_QUEUE": "waiting at the vendor", "IN_PROGRESS": "generating"}
 _SUFFIXES = {"status_url": "/status", "response_url": "", "cancel_url": "/cancel"}
@@ -44,9 +44,9 @@ class _File(BaseModel):
 
 
 class _Result(BaseModel):
-    images: list[_File] = []
-    image: _File | None = None
-    video: _File | None = None
+    images: list[_File | str] | None = None
+    image: _File | str | None = None
+    video: _File | str | None = None
     has_nsfw_concepts: list[bool] | None = None
 
 
@@ -74,11 +74,15 @@ class Fal:
             raise _ask_again(answer)
         status = answer.parse(_Status)
         if status.status != "COMPLETED":
-            return running.model_copy(update={"stage": _STAGES.get(status.status, running.stage)})
+            stage = _STAGES.get(status.status, running.stage)
+            return Running(id=running.id, state={**running.state, "doubts": 0}, stage=stage)
 
         answer = await self._call("GET", self._url(running, "response_url"))
         if answer.status == 200:
-            return _finished(answer)
+            try:
+                return _finished(answer.parse(_Result))
+            except VendorSilent as unreadable:
+                return _doubt(running, str(unreadable))
         if answer.status in (400, 422):
             raise _failure(answer)
         if status.error or answer.status in (404, 410, 500):
@@ -111,9 +115,9 @@ class Fal:
             return None
 
 
-def _finished(answer: Answer) -> Finished:
-    result = answer.parse(_Result)
-    files = [file.url for file in (*result.images, result.image, result.video) if file]
+def _finished(result: _Result) -> Finished:
+    given = (*(result.images or ()), result.image, result.video)
+    files = [file if isinstance(file, str) else file.url for file in given if file]
     # FLUX does not refuse: it flags the image and blacks it out.
     flagged = {index for index, flag in enumerate(result.has_nsfw_concepts or ()) if flag}
     usable = [url for index, url in enumerate(files) if index not in flagged]

@@ -28,7 +28,7 @@ Shape = TypeVar("Shape", bound=BaseModel)
 
 LARGEST_ANSWER = 200 * MB  # ten large images in base64
 QUICK_CALL_SECONDS = 20
-_LINK = re.compile(r"\b(?:https?://|data:)\S+")
+_LINK = re.compile(r"\b(?:https?://|data:)\S+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

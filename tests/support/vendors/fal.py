@@ -30,6 +30,15 @@ def completed_with_error(message="The runner crashed."):
     return fault
 
 
+def ticket_pointing_to(origin):
+    """For the submit stage: takes the work, but says to ask for it at another host."""
+
+    async def fault(request, usual):
+        return web.json_response(text=(await usual()).text.replace(str(request.url.origin()), origin))
+
+    return fault
+
+
 def images(*urls, flagged=None):
     """For the result stage."""
     files = [{"url": url, "width": 64, "height": 48} for url in urls]

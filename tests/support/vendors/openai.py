@@ -31,6 +31,17 @@ MODERATED = error(400, "Rejected by the safety system.", type="image_generation_
 BAD_INPUT = error(400, "A transparent background needs png or webp.", code="invalid_value", param="background")
 
 
+def images(*files):
+    """Each is the bytes of an image, or a link such as compatible servers send."""
+    data = [{"url": file} if isinstance(file, str) else {"b64_json": base64.b64encode(file).decode()} for file in files]
+    return reply(200, {"created": 1, "data": data})
+
+
+def takes_size(width, height):
+    short, long = sorted((width, height))
+    return short % 16 == long % 16 == 0 and long <= min(3840, 3 * short) and 655_360 <= short * long <= 8_294_400
+
+
 def routes(scripts):
     async def generate(request):
         body = await request.json()
@@ -41,8 +52,12 @@ def routes(scripts):
                 return await BAD_KEY(request, None)
             if unknown := body.keys() & {"response_format", "style"}:
                 return await error(400, f"Unknown parameter: {unknown}", code="unknown_parameter")(request, None)
+            width, height = map(int, body.get("size", "auto").replace("auto", "1024x1024").split("x"))
+            if not takes_size(width, height):
+                return await error(400, "Invalid size.", code="invalid_value", param="size")(request, None)
+            if (body.get("background"), body.get("output_format")) == ("transparent", "jpeg"):
+                return await BAD_INPUT(request, None)
             script.accepted.append(body["model"])
-            width, height = map(int, body.get("size", "1024x1024").split("x"))
             picture = base64.b64encode(media.image(width, height, body.get("output_format", "png"))).decode()
             return web.json_response({"created": int(time.time()), "data": [{"b64_json": picture}] * body.get("n", 1)})
 

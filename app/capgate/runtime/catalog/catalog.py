@@ -1,7 +1,6 @@
 """The capabilities of this gateway and the models behind them; which of those suit a request, and at what price."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 from pydantic import BaseModel
 
@@ -55,19 +54,24 @@ class Catalog:
         if not models:
             raise NotConfigured(f"This gateway has no model for {capability.name}.")
         hint = f"GET /v1/capabilities/{capability.name} shows what each model takes."
-        asked = given.model_dump(mode="json", exclude_defaults=True)
         if only is not None:
             models = [_named(only, models, hint)]
-        elif asked.get("options"):
+        elif getattr(given, "options", None):
             raise InvalidInput.of(FieldError("model", "Name a model: each has options of its own"), hint=hint)
 
-        objections = {model.name: list(model.objections(asked)) for model in models}
-        values = given.model_dump(mode="json", exclude_none=True)
-        offers = [_offer(capability, model, values) for model in models if not objections[model.name]]
+        objections = {model.name: list(model.objections(given)) for model in models}
+        offers = [_offer(capability, model, given) for model in models if not objections[model.name]]
         if not offers:
             errors = [error for errors in objections.values() for error in errors]
             raise InvalidInput.of(*errors[:MOST_FAULTS_REPORTED], hint=hint)
         return offers
+
+    def can_honour(self, offer: Offer, capability: AnyCapability, given: Input) -> bool:
+        """Whether the work that was priced can still be had. The configuration may have changed since."""
+        model = self.models.get(offer.model)
+        if model is None or (model.provider, model.capability) != (offer.provider, capability.name):
+            return False
+        return not any(model.objections(given)) and _offer(capability, model, given).units == offer.units
 
 
 def _named(name: str, models: Sequence[Model], hint: str) -> Model:
@@ -78,6 +82,6 @@ def _named(name: str, models: Sequence[Model], hint: str) -> Model:
     raise InvalidInput.of(FieldError("model", f"No such model for this capability. {nearest}"), hint=hint)
 
 
-def _offer(capability: AnyCapability, model: Model, values: Mapping[str, Any]) -> Offer:
-    units = capability.unit.count(model.with_defaults(values))
+def _offer(capability: AnyCapability, model: Model, given: Input) -> Offer:
+    units = capability.unit.count(model.with_defaults(given.model_dump(mode="json", exclude_none=True)))
     return Offer(model=model.name, provider=model.provider, unit_credits=model.credits, units=units)

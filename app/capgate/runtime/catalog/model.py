@@ -73,19 +73,22 @@ class Model(Input):
                 raise ValueError(f"'{name}' is not a JSON Schema: {error.message}") from None
         return options
 
-    def objections(self, asked: Mapping[str, Any]) -> Iterator[FieldError]:
+    def objections(self, given: Input) -> Iterator[FieldError]:
         """Why it cannot do what was asked. Nothing a caller asks for is dropped or bent to fit."""
-        for name, value in asked.items():
+        values = given.model_dump(mode="json", exclude_none=True)
+        chosen = given.model_dump(exclude_defaults=True).keys()
+        for name, value in values.items():
             if name == "options":
                 yield from self._option_objections(value)
             elif self.fields is None:
                 continue
             elif name not in self.fields:
-                yield FieldError(f"input.{name}", f"{self.name} does not take it")
+                if name in chosen:
+                    yield FieldError(f"input.{name}", f"{self.name} does not take it")
             elif objection := self.fields[name].objection(value):
                 yield FieldError(f"input.{name}", f"{self.name} {objection}")
         for name, field in (self.fields or {}).items():
-            if field.required and name not in asked:
+            if field.required and name not in values:
                 yield FieldError(f"input.{name}", f"{self.name} needs it")
 
     def with_defaults(self, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from capgate.infra.errors import (
     ProviderUnavailable,
     UnsupportedType,
 )
+from capgate.infra.schema import Input
 from capgate.runtime.catalog.capability import AnyCapability
 from capgate.runtime.catalog.catalog import Offer
 from capgate.runtime.catalog.provider import (
@@ -64,12 +65,13 @@ class Dispatch(Generic[R]):
         rt: Runtime,
         lease: Lease,
         capability: AnyCapability,
+        given: Input,
         *,
         prepare: Callable[[], Awaitable[dict[str, Any]]],
         collect: Callable[[Finished], Awaitable[R]],
     ) -> None:
         """`prepare` gives the input with its files read in; `collect` makes a vendor's result ours."""
-        self._rt, self._lease, self._capability = rt, lease, capability
+        self._rt, self._lease, self._capability, self._given = rt, lease, capability, given
         self._prepare, self._collect = prepare, collect
 
     @property
@@ -118,9 +120,9 @@ class Dispatch(Generic[R]):
         raise self._wait_or_give_up(dict(busy))
 
     async def _obstacle(self, offer: Offer) -> str | None:
-        job, model = self._lease.job, self._rt.catalog.models.get(offer.model)
-        if model is None or model.provider != offer.provider:
-            return "it is no longer configured"
+        job = self._lease.job
+        if not self._rt.catalog.can_honour(offer, self._capability, self._given):
+            return "it is no longer configured for this work"
         if job.max_credits is not None and offer.credits > job.max_credits:
             return f"its {offer.credits} credits are more than max_credits"
         if offer.credits > job.reserved and not await self._lease.raise_reservation(offer.credits):

@@ -63,7 +63,7 @@ class Run:
 
     async def _dispatch(self, collect: Callable[[Finished], Awaitable[R]]) -> R:
         return await Dispatch(
-            self._rt, self._lease, self._capability, prepare=self._with_files, collect=collect
+            self._rt, self._lease, self._capability, self._given, prepare=self._with_files, collect=collect
         ).result()
 
     async def _with_files(self) -> dict[str, Any]:

@@ -1,0 +1,113 @@
+"""Which models are on, in what order, and what each inherits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from capgate.infra.text import suggest
+from capgate.providers.config.files import ConfigFault, Entry, Shipped, validate, within
+from capgate.providers.config.providers import ProviderConfig
+from capgate.runtime.catalog.capability import AnyCapability
+from capgate.runtime.catalog.model import FieldMap, Model
+
+_INHERITED_BY_UPSTREAM = ("fields", "fixed", "options")
+
+
+class _ModelEntry(Model):
+    enabled: bool = Field(True, strict=True)
+    like: str | None = None
+
+
+@dataclass(frozen=True)
+class ModelList:
+    shipped: Shipped
+    providers: Mapping[str, ProviderConfig]
+    capabilities: Mapping[str, AnyCapability]
+
+    def merged_with(self, entries: list[Entry]) -> list[Model]:
+        """The operator's new models in their order, then the shipped ones in theirs."""
+        own = _by_name(entries)
+        new_names = [name for name in own if name not in self.shipped.models]
+        models = []
+        for name in (*new_names, *self.shipped.models):
+            given = own.get(name, {})
+            with within(f"model '{name}'"):
+                entry = self._new(given) if name in new_names else self._changed(name, given)
+                if entry.enabled:
+                    self._check(entry)
+                    models.append(Model(**entry.model_dump(include=set(Model.model_fields))))
+        return models
+
+    def _changed(self, name: str, given: Entry) -> _ModelEntry:
+        """A shipped model is on where its vendor's variable is set, or the file gives it a provider."""
+        if "like" in given:
+            raise ConfigFault("like is for new models, and this name is a shipped one's")
+        entry = validate(_ModelEntry, self.shipped.models[name] | given)
+        provider = self.providers.get(entry.provider)
+        asked_for = "provider" in given or given.get("enabled", False)
+        if not asked_for and not (provider and provider.serves_shipped_models):
+            entry.enabled = False
+        return entry
+
+    def _new(self, given: Entry) -> _ModelEntry:
+        if not given.keys() & {"capability", "provider", "like"}:
+            raise ConfigFault(f"it is not a shipped model. {suggest(given['name'], self.shipped.models)}")
+        return validate(_ModelEntry, self._inheritance(given) | given)
+
+    def _inheritance(self, given: Entry) -> Entry:
+        """All of the model that it is `like`; else the mapping of its upstream; else its vendor's usual fields."""
+        if "like" in given:
+            if (like := str(given["like"])) not in self.shipped.models:
+                raise ConfigFault(f"like: no such shipped model. {suggest(like, self.shipped.models)}")
+            return self.shipped.models[like]
+        capability, upstream = str(given.get("capability")), given.get("upstream")
+        for twin in self.shipped.models.values():
+            if upstream and (twin["capability"], twin.get("upstream")) == (capability, upstream):
+                return {part: twin[part] for part in _INHERITED_BY_UPSTREAM if part in twin}
+        if provider := self.providers.get(str(given.get("provider"))):
+            return {"fields": self.shipped.usual_fields.get(provider.kind.name, {}).get(capability)}
+        return {}
+
+    def _check(self, model: Model) -> None:
+        if model.capability not in self.capabilities:
+            raise ConfigFault(f"unknown capability. {suggest(model.capability, self.capabilities)}")
+        if model.provider not in self.providers:
+            raise ConfigFault(f"there is no provider '{model.provider}'. {self._how_to_get(model.provider)}")
+        kind = self.providers[model.provider].kind
+        if model.capability not in kind.capabilities:
+            raise ConfigFault(f"the kind '{kind.name}' serves only {', '.join(kind.capabilities)}")
+        if kind.needs_upstream and not model.upstream:
+            raise ConfigFault("upstream must give the vendor's id for it")
+        if model.fields is not None:
+            _check_fields(model.fields, self.capabilities[model.capability])
+
+    def _how_to_get(self, provider: str) -> str:
+        if provider in self.shipped.providers:
+            return f"Set {self.shipped.switch_of(provider)}."
+        return suggest(provider, self.providers) if self.providers else f"Add [providers.{provider}]."
+
+
+def _by_name(entries: list[Entry]) -> dict[str, Entry]:
+    named: dict[str, Entry] = {}
+    for number, entry in enumerate(entries, start=1):
+        if not isinstance(name := entry.get("name"), str):
+            raise ConfigFault(f"[[models]] number {number} needs a name")
+        if name in named:
+            raise ConfigFault(f"two models are named '{name}'")
+        named[name] = entry
+    return named
+
+
+def _check_fields(fields: Mapping[str, FieldMap], capability: AnyCapability) -> None:
+    inputs = capability.input.model_fields
+    for name in fields:
+        if name not in inputs:
+            raise ConfigFault(f"fields.{name} is not in its input. {suggest(name, inputs)}")
+    for name, field in inputs.items():
+        if field.is_required() and name not in fields:
+            raise ConfigFault(f"fields must map {name}; a fields table replaces the inherited one whole")
+    # A default can decide the price, so it must be something that a caller could have sent.
+    defaults = {name: field.default for name, field in fields.items() if field.default is not None}
+    with within("a default in fields is not valid"):
+        validate(capability.input, {**capability.example, **defaults})

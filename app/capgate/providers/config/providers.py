@@ -1,0 +1,96 @@
+"""Which providers can be called, where, and with what key."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pydantic import Field, TypeAdapter, ValidationError
+from yarl import URL
+
+from capgate.infra.schema import Input
+from capgate.infra.settings import BaseUrl
+from capgate.infra.text import suggest
+from capgate.providers.config.files import ConfigFault, Entry, Shipped, validate, within
+from capgate.providers.kinds import KINDS, Kind
+from capgate.providers.sandbox.provider import NAME as SANDBOX
+
+_VARIABLE_NAME = r"^[A-Za-z_][A-Za-z0-9_]*$"
+
+
+class _ProviderEntry(Input):
+    kind: str
+    base_url: BaseUrl | None = None
+    base_url_env: str | None = Field(None, pattern=_VARIABLE_NAME)
+    api_key_env: str | None = Field(None, pattern=_VARIABLE_NAME)
+
+
+@dataclass(frozen=True)
+class ProviderConfig:
+    kind: Kind
+    base_url: URL
+    key: str | None = field(repr=False)
+    serves_shipped_models: bool
+    """It is a shipped provider, and its vendor's usual variable is set."""
+
+
+def merge_providers(
+    shipped: Shipped, own: dict[str, Entry], environment: Mapping[str, str]
+) -> dict[str, ProviderConfig]:
+    variables = {name: value.strip() for name, value in environment.items() if value.strip()}
+    providers = {}
+    for name in shipped.providers | own:
+        base, given = shipped.providers.get(name, {}), own.get(name, {})
+        if given.get("kind") not in (None, base.get("kind")):
+            base = {}  # it shares only the name, and must not get that vendor's key
+        switched_on = bool(base) and shipped.switch_of(name) in variables
+        if not switched_on and name not in own:
+            continue
+        with within(f"[providers.{name}]"):
+            if name == SANDBOX:
+                raise ConfigFault("this name belongs to the built-in samples; choose another")
+            entry = validate(_ProviderEntry, base | given)
+            kind = _kind(entry)
+            url = _base_url(entry, kind, variables)
+            key = _key(entry, variables, required="api_key_env" in given or str(url) == kind.base_url)
+            if (url.user or url.password) and (key or kind.base_url):
+                raise ConfigFault("base_url must not hold a user name or password; the key is sent in their place")
+            providers[name] = ProviderConfig(kind, url, key, switched_on)
+    return providers
+
+
+def _kind(entry: _ProviderEntry) -> Kind:
+    if entry.kind not in KINDS:
+        raise ConfigFault(f"unknown kind '{entry.kind}'. {suggest(entry.kind, KINDS)}")
+    return KINDS[entry.kind]
+
+
+def _base_url(entry: _ProviderEntry, kind: Kind, variables: Mapping[str, str]) -> URL:
+    if entry.base_url:
+        return _parse_url(entry.base_url, "base_url")
+    if entry.base_url_env:
+        if entry.base_url_env not in variables:
+            raise ConfigFault(f"set the variable {entry.base_url_env}, or give a base_url")
+        return _parse_url(variables[entry.base_url_env], f"the variable {entry.base_url_env}")
+    if kind.base_url is None:
+        raise ConfigFault(f"a provider of kind '{kind.name}' needs a base_url")
+    return URL(kind.base_url)
+
+
+def _parse_url(text: str, source: str) -> URL:
+    try:
+        url = URL(TypeAdapter(BaseUrl).validate_python(text.strip()))
+    except (ValidationError, ValueError):
+        raise ConfigFault(f"{source} must be a URL that starts with http:// or https://") from None
+    if url.query_string or url.fragment:
+        raise ConfigFault(f"{source} must end with its path, with no ? or #")
+    return url
+
+
+def _key(entry: _ProviderEntry, variables: Mapping[str, str], *, required: bool) -> str | None:
+    key = variables.get(entry.api_key_env or "")
+    if key is None and required:
+        if entry.api_key_env is None:
+            raise ConfigFault("api_key_env must name the variable that holds its key")
+        raise ConfigFault(f"set the variable {entry.api_key_env}")
+    if key and not (key.isascii() and key.isprintable()):
+        raise ConfigFault(f"the variable {entry.api_key_env} holds characters that no key has")
+    return key
