@@ -25,7 +25,8 @@ async def serving_probes(rt: Runtime) -> AsyncIterator[None]:
         return web.json_response({"unreachable": down}, status=503) if down else await health(request)
 
     async def counters(request: web.Request) -> web.Response:
-        if not is_admin_token(rt.settings, request.headers.get("Authorization", "").removeprefix("Bearer ")):
+        scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+        if not (scheme.lower() == "bearer" and key.isascii() and is_admin_token(rt.settings, key.strip())):
             raise web.HTTPUnauthorized(headers={"WWW-Authenticate": "Bearer"})
         return web.Response(body=await render_metrics(rt), headers={"Content-Type": metrics.MEDIA_TYPE})
 

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.markup import escape
 
 from capgate import wiring
+from capgate.cli.processes import check_database
 from capgate.infra.errors import GatewayError, StartupError, Unavailable
 from capgate.infra.ids import new_id
 from capgate.infra.postgres import from_now
@@ -75,11 +76,11 @@ async def _check(subject: str, check: Callable[[Runtime], Awaitable[str]], rt: R
         return Finding("FAULT", subject, str(error))
     except GatewayError as error:
         cause = error.__cause__ if isinstance(error, Unavailable) else error
-        return Finding("FAULT", subject, f"{str(cause).rstrip('.')}. {remedy}")
+        return Finding("FAULT", subject, f"{str(cause).rstrip('.') or 'No answer came'}. {remedy}")
 
 
 async def _postgres(rt: Runtime) -> str:
-    await wiring.check_schema(rt.settings)
+    await check_database(rt.settings)
     return f"answers, and its tables are at revision {await rt.db.revision()}"
 
 

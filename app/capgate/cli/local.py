@@ -44,13 +44,17 @@ def services(home_path: Path) -> None:
 def dev(home_path: Path, port: int) -> None:
     console, url = _console(), f"http://{LOOPBACK}:{port}"
     with _until_signalled(), occupy(home_path) as home, ExitStack() as started:
-        ports.listen(LOOPBACK, port).close()
+        _forget_earlier_public_url()
         os.environ.update(_STAND_INS)
-        real = {model.capability for model in wiring.load_config(Settings.load()).models}
+        chosen = Settings.load()
+        real = {model.capability for model in wiring.load_config(chosen).models}
+        with ports.listen(LOOPBACK, port):
+            if chosen.worker_port:
+                ports.listen(chosen.worker_host, chosen.worker_port).close()
 
         running = started.enter_context(stack.running(home, console))
         own = {"CAPGATE_PUBLIC_URL": url, "CAPGATE_SANDBOX": "true"}
-        settings = running.settings() | {name: os.environ.get(name) or usual for name, usual in own.items()}
+        settings = running.settings() | {name: os.environ.get(name, "").strip() or usual for name, usual in own.items()}
         os.environ.update(settings)
         processes.migrate()
         settings |= {"CAPGATE_URL": url, **first_tenant.keys(home, Settings.load())}
@@ -62,6 +66,12 @@ def dev(home_path: Path, port: int) -> None:
         worker.require_alive()
         _greet(console, settings, home.write_env(settings), real)
         _supervise(running.require_alive, api.require_alive, worker.require_alive)
+
+
+def _forget_earlier_public_url() -> None:
+    """In a shell that has loaded an env file, it is that run's address, and links must follow this run's."""
+    if os.environ.get("CAPGATE_PUBLIC_URL") == os.environ.get("CAPGATE_URL"):
+        os.environ.pop("CAPGATE_PUBLIC_URL", None)
 
 
 def _console() -> Console:
@@ -92,6 +102,7 @@ def _start(started: ExitStack, home: Home, name: str, command: str, *arguments: 
         [sys.executable, "-P", "-m", "capgate", command, *arguments],
         log=home.log(command),
         environment=os.environ,
+        orphan_signal=signal.SIGKILL,  # Postgres goes at the same moment, so a clean stop could only wait for it
     )
     started.callback(child.stop, Settings.load().shutdown_seconds)
     return child

@@ -2,12 +2,17 @@
 
 import asyncio
 import importlib
+import math
 import os
+import signal
+import sys
 import tempfile
 from contextlib import ExitStack
 
 import structlog
 import uvloop
+from asyncpg import PostgresError
+from sqlalchemy.exc import DBAPIError
 
 from capgate import wiring
 from capgate.infra import ports
@@ -22,7 +27,6 @@ log = structlog.get_logger()
 
 def migrate() -> None:
     from alembic import command, config, util
-    from sqlalchemy.exc import DBAPIError
 
     DatabaseSettings.load()
     alembic = config.Config()
@@ -31,8 +35,8 @@ def migrate() -> None:
         command.upgrade(alembic, "head")
     except DatabaseUnavailable as error:
         raise wiring.unreachable_database(error) from None
-    except DBAPIError as error:
-        raise StartupError(f"Postgres refused the migration, and nothing was changed: {error.orig}") from None
+    except (DBAPIError, PostgresError) as error:
+        raise StartupError(f"Postgres refused the migration, and nothing was changed: {_words_of(error)}") from None
     except util.CommandError as error:
         raise StartupError(f"{error}. Was this database migrated by a newer capgate, or by another program?") from None
     print(f"The database is at revision {SCHEMA_REVISION}.")
@@ -44,6 +48,8 @@ def serve(host: str, port: int, workers: int) -> None:
     settings = _checked_settings()
     ports.listen(host, port).close()
     log.info("serving", host=host, port=port, workers=workers)
+    # After a clean stop uvicorn raises the signal again, which a supervisor would take for a failure.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as stack:
         if workers > 1 and SHARED_FOLDER_VARIABLE not in os.environ:
             os.environ[SHARED_FOLDER_VARIABLE] = stack.enter_context(tempfile.TemporaryDirectory(prefix="capgate-"))
@@ -59,7 +65,7 @@ def serve(host: str, port: int, workers: int) -> None:
             access_log=False,
             server_header=False,
             timeout_keep_alive=75,  # longer than load balancers keep theirs, or they would reuse a closed one
-            timeout_graceful_shutdown=int(settings.shutdown_seconds),
+            timeout_graceful_shutdown=math.ceil(settings.shutdown_seconds),
             timeout_worker_healthcheck=60,
         )
 
@@ -71,6 +77,17 @@ def worker() -> None:
 def _checked_settings() -> Settings:
     settings = Settings.load()
     wiring.load_config(settings)
-    asyncio.run(wiring.check_schema(settings))
+    asyncio.run(check_database(settings))
     configure_logs(settings)
     return settings
+
+
+async def check_database(settings: DatabaseSettings) -> None:
+    try:
+        await wiring.check_schema(settings)
+    except (DBAPIError, PostgresError) as error:  # a role without rights, or a parameter that the server does not know
+        raise StartupError(f"Cannot use Postgres: {_words_of(error)}. Check CAPGATE_DATABASE_URL.") from None
+
+
+def _words_of(error: Exception) -> str:
+    return str(getattr(error, "orig", error))

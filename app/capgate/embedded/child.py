@@ -33,15 +33,17 @@ class Child:
         log: Path | None,
         environment: Mapping[str, str],
         stop_signal: signal.Signals = signal.SIGTERM,
+        orphan_signal: signal.Signals | None = None,
         user: pwd.struct_passwd | None = None,
         keep_open: Sequence[int] = (),
     ) -> None:
-        """Without a `log`, it writes where we do."""
+        """Without a `log`, it writes where we do. If we die, it gets `orphan_signal`, or else `stop_signal`."""
         self.name, self._log, self._stop_signal = name, log, stop_signal
         with ExitStack() as stack:
             output = stack.enter_context(log.open("ab")) if log else None
+            self._log_start = output.tell() if output else 0
             self._process = subprocess.Popen(
-                ["/bin/sh", "-c", _WATCHED, stop_signal.name.removeprefix("SIG"), *command],
+                ["/bin/sh", "-c", _WATCHED, (orphan_signal or stop_signal).name.removeprefix("SIG"), *command],
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
@@ -58,7 +60,8 @@ class Child:
 
     def require_alive(self) -> None:
         if (status := self._process.poll()) is not None:
-            raise StartupError(f"{self.name} stopped, with status {status}.{self._last_words()}")
+            how = f"was killed by signal {-status}" if status < 0 else f"stopped, with status {status}"
+            raise StartupError(f"{self.name} {how}.{self._last_words()}")
 
     def wait_until(self, ready: Callable[[], bool]) -> None:
         give_up_at = time.monotonic() + START_SECONDS
@@ -88,9 +91,9 @@ class Child:
             self._process.stdin.close()
 
     def _last_words(self) -> str:
-        if self._log is None:
+        if self._log is None or not self._log.exists():
             return ""
         with self._log.open("rb") as log:
-            log.seek(max(0, self._log.stat().st_size - 2000))
+            log.seek(max(self._log_start, self._log.stat().st_size - 2000))
             lines = log.read().decode(errors="replace").splitlines()[-8:]
-        return f" The end of {self._log}:\n" + "\n".join(f"  {line}" for line in lines)
+        return f" The end of {self._log}:\n" + "\n".join(f"  {line}" for line in lines) if lines else ""

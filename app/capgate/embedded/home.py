@@ -82,6 +82,8 @@ def occupy(path: Path) -> Iterator[Home]:
             )
         except OSError as error:
             raise StartupError(f"Cannot use {path} as a home: {error.strerror}.") from None
+        if (path / "env").is_dir():
+            raise StartupError(f"Cannot use {path} as a home: it has a folder named env. Pass another --home.")
         if not _lock(launcher):
             launcher.seek(0)
             raise StartupError(

@@ -77,7 +77,7 @@ class Postgres(Service):
                 "initdb",
                 *(f"-D{folder}/new", f"--pwfile={folder}/password", f"--username={USER}"),
                 *("--auth=scram-sha-256", "--encoding=UTF8", "--no-locale"),
-                pass_fds=[descriptor],
+                keep_open=[descriptor],
                 **as_user(self._user),
             )
         except PermissionError:

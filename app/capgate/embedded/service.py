@@ -45,11 +45,24 @@ class Service(ABC):
         )
         return self.child
 
-    def _try(self, program: str, *arguments: str | Path, **options: Any) -> subprocess.CompletedProcess[str]:
-        command = [self._programs / program, *arguments]
-        return subprocess.run(
-            command, env=self._environment, cwd="/", capture_output=True, text=True, timeout=120, **options
-        )
+    def _try(
+        self, program: str, *arguments: str | Path, keep_open: Sequence[int] = (), **options: Any
+    ) -> subprocess.CompletedProcess[str]:
+        try:
+            return subprocess.run(
+                [self._programs / program, *arguments],
+                env=self._environment,
+                cwd="/",
+                capture_output=True,
+                text=True,
+                timeout=120,
+                pass_fds=[self._home.services_lock, *keep_open],  # if we are killed, the next launcher waits for it
+                **options,
+            )
+        except subprocess.TimeoutExpired as error:  # its message would quote the arguments, keys and all
+            raise StartupError(f"Setting up {self.name} failed: {program} hung for {error.timeout:.0f} s.") from None
+        except FileNotFoundError:
+            raise StartupError(f"{program} is missing. Delete {self._programs.parent} to install it again.") from None
 
     def _run(self, program: str, *arguments: str | Path, **options: Any) -> str:
         done = self._try(program, *arguments, **options)

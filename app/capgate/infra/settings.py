@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
+from botocore.utils import is_valid_endpoint_url, is_valid_ipv6_endpoint_url
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -14,8 +15,11 @@ from pydantic import (
     PositiveInt,
     SecretStr,
     ValidationError,
+    model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from redis import RedisError
+from redis.asyncio import BlockingConnectionPool
 
 from capgate.infra.errors import StartupError
 
@@ -29,12 +33,42 @@ def url_of(*schemes: str) -> AfterValidator:
             url = urlsplit(value.get_secret_value() if isinstance(value, SecretStr) else value)
             fits = url.scheme in schemes and url.port != 0 and bool(url.hostname or isinstance(value, SecretStr))
         except ValueError:  # its message would quote the URL, password and all
-            fits = False
+            raise ValueError("must be a URL with a valid host and port; percent-encode any password in it") from None
         if not fits:
             raise ValueError(f"must be a URL that starts with {' or '.join(f'{scheme}://' for scheme in schemes)}")
         return value.rstrip("/") if isinstance(value, str) else value
 
     return AfterValidator(check)
+
+
+def _secret_of(least: int) -> AfterValidator:
+    def check(secret: SecretStr) -> SecretStr:
+        text = secret.get_secret_value()
+        if len(text) < least or not (text.isascii() and text.isprintable()):
+            raise ValueError(f"must be at least {least} printable ASCII characters; `openssl rand -hex 32` makes one")
+        return secret
+
+    return AfterValidator(check)
+
+
+def _fits_redis_client(url: SecretStr) -> SecretStr:
+    try:
+        BlockingConnectionPool.from_url(url.get_secret_value()).make_connection()  # dials nothing
+    except (ValueError, TypeError, RedisError):
+        raise ValueError("has an option after '?' that the Redis client does not take") from None
+    return url
+
+
+def _fits_s3_client(url: str) -> str:
+    if not (is_valid_endpoint_url(url) or is_valid_ipv6_endpoint_url(url)):
+        raise ValueError("must have a host name of letters, digits, hyphens and dots")
+    return url
+
+
+def _can_start_links(url: str) -> str:
+    if set(url) & set("?#@") or len(url.split()) > 1:
+        raise ValueError("is the start of every link, so it cannot have a space, a user, a query or a fragment")
+    return url
 
 
 def _split(value: Any) -> Any:
@@ -54,10 +88,17 @@ Size = Annotated[ByteSize, Field(gt=0)]
 class DatabaseSettings(BaseSettings):
     """All that `capgate migrate` needs."""
 
-    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(env_prefix=PREFIX, frozen=True, allow_inf_nan=False)
 
     database_url: Annotated[SecretStr, url_of("postgresql", "postgres", "postgresql+asyncpg")]
     database_pool_size: PositiveInt = 8
+
+    @model_validator(mode="before")
+    @classmethod
+    def _trimmed(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Secret files and Windows editors leave line ends on values. What is then empty counts as not set."""
+        trimmed = {name: value.strip() if isinstance(value, str) else value for name, value in given.items()}
+        return {name: value for name, value in trimmed.items() if value != ""}
 
     @classmethod
     def load(cls) -> Self:
@@ -73,15 +114,15 @@ class DatabaseSettings(BaseSettings):
 
 
 class Settings(DatabaseSettings):
-    redis_url: Annotated[SecretStr, url_of("redis", "rediss", "unix")]
-    s3_endpoint: BaseUrl | None = None
+    redis_url: Annotated[SecretStr, url_of("redis", "rediss", "unix"), AfterValidator(_fits_redis_client)]
+    s3_endpoint: Annotated[BaseUrl, AfterValidator(_fits_s3_client)] | None = None
     s3_bucket: str = Field(pattern=r"^[A-Za-z0-9._-]{1,255}$")
-    s3_region: str = Field("us-east-1", pattern=r"^[A-Za-z0-9-]{1,63}$")
+    s3_region: str = Field("us-east-1", pattern=r"^[A-Za-z]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?$")
     s3_access_key: SecretStr
     s3_secret_key: SecretStr
-    admin_token: SecretStr = Field(min_length=16)
-    secret_key: SecretStr = Field(min_length=32)
-    public_url: BaseUrl = "http://127.0.0.1:8000"
+    admin_token: Annotated[SecretStr, _secret_of(16)]
+    secret_key: Annotated[SecretStr, _secret_of(32)]
+    public_url: Annotated[BaseUrl, AfterValidator(_can_start_links)] = "http://127.0.0.1:8000"
     outbound_allow: Networks = []
     config: Path | None = None
     sandbox: bool = False
