@@ -5,6 +5,7 @@ A fault is `async (request, usual) -> response`, where `usual()` does what the s
 
 import asyncio
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from json import loads
 
@@ -22,11 +23,15 @@ class Seen:
     body: bytes
     status: int | None = None
     answer: bytes | None = None
+    target: str = ""
+    """The path and query, as they were sent."""
 
     @classmethod
     async def of(cls, request):
         headers = {name.lower(): value for name, value in request.headers.items()}
-        return cls(request.method, request.path, dict(request.query), headers, await request.read())
+        return cls(
+            request.method, request.path, dict(request.query), headers, await request.read(), target=request.raw_path
+        )
 
     @property
     def json(self):
@@ -43,7 +48,8 @@ class LoopbackServer:
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         self._run(self._runner.setup())
         self._run(web.TCPSite(self._runner, host, 0, backlog=1024).start())
-        self.url = f"http://{host}:{self._runner.addresses[0][1]}"
+        self.port = self._runner.addresses[0][1]
+        self.url = f"http://{host}:{self.port}"
 
     def close(self):
         self._run(self._runner.cleanup())
@@ -85,6 +91,22 @@ def after_working(fault):
 async def hang_up(request, _usual):
     request.transport.abort()
     return web.Response()
+
+
+def endless(start=b""):
+    """Answer with a body that has no length and no end."""
+
+    async def fault(request, _usual):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        with suppress(ConnectionError):
+            await response.write(start)
+            while True:
+                await response.write(bytes(64 * 1024))
+                await asyncio.sleep(0)
+        return response
+
+    return fault
 
 
 async def as_usual(_request, usual):

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import random
 
 from PIL import Image
 
@@ -11,6 +12,13 @@ from capgate.providers.sandbox.clip import sample_clip
 def image(width=64, height=48, format="PNG", colour="teal", **options):
     file = io.BytesIO()
     Image.new("RGB", (width, height), colour).save(file, format, **options)
+    return file.getvalue()
+
+
+def noise(width=64, height=48, format="PNG"):
+    """Most of its bytes are pixels, so that cutting it short loses some."""
+    file = io.BytesIO()
+    Image.frombytes("RGB", (width, height), random.Random(0).randbytes(3 * width * height)).save(file, format)
     return file.getvalue()
 
 

@@ -52,7 +52,8 @@ async def download(rt: Runtime, request: Request, tenant_id: str, stored: Stored
         "Access-Control-Allow-Origin": "*",  # no cookie is involved, and a sandboxed player has no origin
         "Referrer-Policy": "no-referrer",
     }
-    if etag in request.headers.get("if-none-match", ""):
+    held = request.headers.get("if-none-match", "")
+    if held == "*" or etag in held:
         return Response(status_code=304, headers=headers)
     try:
         unchanged = request.headers.get("if-range", etag) == etag

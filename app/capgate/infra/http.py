@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from ipaddress import ip_address
 from typing import Annotated, Any
+from urllib.parse import quote, urljoin, urlsplit
 
 import aiohttp
 from pydantic import AfterValidator, Field
@@ -42,6 +43,13 @@ def check_url(text: str) -> str:
 
 
 HttpUrl = Annotated[str, Field(max_length=LONGEST_URL, examples=["https://example.com/"]), AfterValidator(check_url)]
+
+
+def as_written(address: str) -> URL:
+    """Escapes only what a request line cannot hold. `URL` alone would also undo escapes, and so break signed links."""
+    parts = urlsplit(address)
+    target = quote(f"{parts.path}?{parts.query}" if parts.query else parts.path, safe="%/?:@!$&'()*+,;=[]")
+    return URL(f"{URL(address).origin()}{target}", encoded=True)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
@@ -122,12 +130,12 @@ class Outbound:
     @asynccontextmanager
     async def fetch(self, address: str, *, trust: URL | None = None) -> AsyncIterator[aiohttp.ClientResponse]:
         """GET an address, following redirects, up to a successful answer. Only the origin `trust` skips the guard."""
-        url = _follow(URL(), address)
+        url = _follow("", address)
         for _ in range(MOST_REDIRECTS + 1):
             trusted = trust is not None and same_origin(url, trust)
             async with self.request("GET", url, trusted=trusted, timeout=_FETCH_TIMEOUT) as response:
                 if response.status in (301, 302, 303, 307, 308) and "Location" in response.headers:
-                    url = _follow(url, response.headers["Location"])
+                    url = _follow(str(url), response.headers["Location"])
                     continue
                 if response.status not in (200, 203):
                     raise FetchFailed(
@@ -158,9 +166,9 @@ def _session(**connector: Any) -> aiohttp.ClientSession:
     )
 
 
-def _follow(base: URL, link: str) -> URL:
+def _follow(base: str, link: str) -> URL:
     try:
-        return URL(check_url(str(base.join(URL(link)))))
+        return as_written(check_url(urljoin(base, link)))
     except ValueError:
         raise FetchFailed("The address, or a redirect from it, is not a plain http or https URL.") from None
 

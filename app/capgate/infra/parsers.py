@@ -8,6 +8,7 @@ import asyncio
 import os
 import pickle
 import resource
+import signal
 import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from contextlib import suppress
 from typing import ParamSpec, TypeVar, cast
 
 from capgate.infra.errors import TooLarge
+from capgate.infra.text import byte_size
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -43,9 +45,10 @@ class Parsers:
                 if isinstance(failure, EOFError | ConnectionError):
                     raise TooLarge("The file's reader crashed, most likely for lack of memory.") from None
                 raise
+            if isinstance(error, MemoryError):
+                await _kill(helper)
+                raise TooLarge(f"Reading the file takes more memory than the limit of {byte_size(self._memory_bytes)}.")
             self._idle.append(helper)
-        if isinstance(error, MemoryError):
-            raise TooLarge("Reading the file takes more memory than is allowed.")
         if error:
             raise error
         return cast(R, result)
@@ -59,7 +62,8 @@ class Parsers:
             if (helper := self._idle.pop()).returncode is None:
                 return helper
         return await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", __name__, str(self._memory_bytes)),
+            # A library's warnings about a stranger's file would land in the server's log.
+            *(sys.executable, "-P", "-Wignore", "-m", __name__, str(self._seconds), str(self._memory_bytes)),
             stdin=PIPE,
             stdout=PIPE,
             env={name: os.environ[name] for name in _INHERITED if name in os.environ},
@@ -78,23 +82,25 @@ async def _exchange(helper: Process, request: bytes) -> bytes:
 async def _kill(helper: Process) -> None:
     with suppress(ProcessLookupError):
         helper.kill()
-    await helper.wait()
+    await helper.communicate()  # `wait` would hang on a pipe that still holds part of an answer
 
 
-def _serve(memory_bytes: int) -> None:
+def _serve(seconds: float, memory_bytes: int) -> None:
     with suppress(ValueError):  # macOS does not take this limit
         resource.setrlimit(resource.RLIMIT_AS, (memory_bytes, memory_bytes))
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must not pass for an answer
     while length := int.from_bytes(requests.read(_LENGTH_BYTES)):
+        signal.setitimer(signal.ITIMER_REAL, 2 * seconds)  # ends this process if its parent is no longer there to
         try:
             function, args, kwargs = pickle.loads(requests.read(length))
             answer = pickle.dumps((function(*args, **kwargs), None))
         except Exception as error:
             answer = pickle.dumps((None, error))
+        signal.setitimer(signal.ITIMER_REAL, 0)
         answers.writelines([len(answer).to_bytes(_LENGTH_BYTES), answer])
         answers.flush()
 
 
 if __name__ == "__main__":
-    _serve(int(sys.argv[1]))
+    _serve(float(sys.argv[1]), int(sys.argv[2]))

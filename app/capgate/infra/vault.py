@@ -3,7 +3,9 @@
 import base64
 import hmac
 
-from cryptography.fernet import Fernet
+from cryptography.fernet import Fernet, InvalidToken
+
+from capgate.infra.errors import Conflict
 
 
 class Vault:
@@ -15,7 +17,13 @@ class Vault:
         return self._fernet.encrypt(text.encode())
 
     def unseal(self, sealed: bytes) -> str:
-        return self._fernet.decrypt(sealed).decode()
+        try:
+            return self._fernet.decrypt(sealed).decode()
+        except InvalidToken:
+            raise Conflict(
+                "The secret was encrypted under another CAPGATE_SECRET_KEY.",
+                hint="Rotate the secret, or ask the operator to restore that setting.",
+            ) from None
 
     def sign(self, purpose: str, text: str) -> str:
         return hmac.digest(self._derive(f"signing {purpose}"), text.encode(), "sha256")[:20].hex()

@@ -3,9 +3,12 @@
 import io
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from capgate.infra.errors import TooLarge
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
 
 _EXIF_ORIENTATION = 0x0112
 _TURNED_ON_ITS_SIDE = (5, 6, 7, 8)
@@ -34,7 +37,7 @@ def measure_image(content: bytes, *, whole: bool, max_pixels: int) -> Measures |
                 image.load()
             # Pillow turns a TIFF itself, and to find a PNG's EXIF it would read to the end.
             may_be_turned = image.format != "TIFF" and (whole or image.format != "PNG")
-            if may_be_turned and image.getexif().get(_EXIF_ORIENTATION) in _TURNED_ON_ITS_SIDE:
+            if may_be_turned and _lies_on_its_side(image):
                 width, height = height, width
     except (TooLarge, MemoryError):
         raise
@@ -43,13 +46,17 @@ def measure_image(content: bytes, *, whole: bool, max_pixels: int) -> Measures |
     return Measures(width, height)
 
 
+def _lies_on_its_side(image: "Picture") -> bool:
+    try:
+        return image.getexif().get(_EXIF_ORIENTATION) in _TURNED_ON_ITS_SIDE
+    except Exception:  # editors leave broken EXIF in good pictures
+        return False
+
+
 def measure_movie(moov: bytes) -> Measures | None:
     """From the body of an MP4's `moov` box (ISO/IEC 14496-12). Without a picture it has no width."""
     try:
-        header = next(_boxes(memoryview(moov), b"mvhd"))
-        timescale, duration = struct.unpack_from(*((">IQ", header, 20) if header[0] else (">II", header, 12)))
-        # A fragmented file does not state its length here.
-        seconds = round(duration / timescale, 3) if 0 < duration < 2**32 - 1 else None
+        seconds = _seconds(memoryview(moov))
         for track in _boxes(memoryview(moov), b"trak"):
             if bytes(next(_boxes(next(_boxes(track, b"mdia")), b"hdlr"))[8:12]) == b"vide":
                 # The header ends with a 3 by 3 display matrix, then width and height in 16.16 fixed point.
@@ -60,6 +67,17 @@ def measure_movie(moov: bytes) -> Measures | None:
     except (StopIteration, struct.error, ZeroDivisionError, IndexError):
         return None
     return Measures(seconds=seconds)
+
+
+def _seconds(moov: memoryview) -> float | None:
+    header = next(_boxes(moov, b"mvhd"))
+    timescale, duration = struct.unpack_from(*((">IQ", header, 20) if header[0] else (">II", header, 12)))
+    for fragmented in _boxes(moov, b"mvex"):
+        # `mvhd` then counts only what comes before the fragments. The whole length is optional.
+        whole = next(_boxes(fragmented, b"mehd"), None)
+        duration = int.from_bytes(whole[4:12]) if whole else 0
+    unknown = duration in (0, 2**32 - 1, 2**64 - 1)
+    return None if unknown else round(duration / timescale, 3)
 
 
 def _boxes(body: memoryview, wanted: bytes) -> Iterator[memoryview]:

@@ -15,7 +15,7 @@ MediaKind = Literal["image", "video"]
 
 KEPT_BYTES = 32 * MB
 _MOVIES = ("video/mp4", "video/quicktime", "audio/mp4")
-_MOST_BOXES = 100_000  # a day of one-second fragments has about as many
+_MOST_BOXES = 200_000  # a day of one-second fragments has nearly as many
 
 
 @dataclass(frozen=True)
@@ -46,19 +46,20 @@ class Probe:
         return self._sha256.hexdigest()
 
     def feed(self, chunk: bytes) -> None:
-        sniffed = self.size >= media_types.SNIFF_BYTES
+        to_sniff = max(0, media_types.SNIFF_BYTES - self.size)
+        head, rest = chunk[:to_sniff], memoryview(chunk)[to_sniff:]
         self.size += len(chunk)
         self._sha256.update(chunk)
-        if not sniffed:
-            self._start += chunk
-            self._type = media_types.sniff(bytes(self._start[: media_types.SNIFF_BYTES]))
+        if head:
+            self._start += head
+            self._type = media_types.sniff(bytes(self._start))
             self._movie = _MovieWalker() if self._type in _MOVIES else None
             if self._movie:
-                self._movie.feed(bytes(self._start))
-        elif self._movie:
-            self._movie.feed(chunk)
-        elif self._is_image and len(self._start) < KEPT_BYTES:
-            self._start += chunk
+                self._movie.feed(memoryview(bytes(self._start)))
+        if self._movie:
+            self._movie.feed(rest)
+        elif self._is_image:
+            self._start += rest[: KEPT_BYTES - len(self._start)]
 
     async def media(self, rt: Runtime) -> Media:
         if self._movie:
@@ -98,14 +99,13 @@ class _MovieWalker:
         whole = not self._broken and (self._runs_to_the_end or not self._left)
         return bytes(self._moov) if whole and b"mdat" in self._seen else None
 
-    def feed(self, chunk: bytes) -> None:
-        rest = memoryview(chunk)
+    def feed(self, rest: memoryview) -> None:
         while rest and not self._broken:
             if self._left:
                 body, rest = rest[: self._left], rest[self._left :]
                 self._left -= len(body)
-                if self._kind == b"moov" and len(self._moov) < KEPT_BYTES:
-                    self._moov += body
+                if self._kind == b"moov":
+                    self._moov += body[: KEPT_BYTES - len(self._moov)]
             else:
                 missing = (8 if len(self._header) < 8 else 16) - len(self._header)
                 self._header, rest = self._header + rest[:missing], rest[missing:]

@@ -8,17 +8,15 @@ will nudge again. So a receiver that hangs ties up a few tasks, however much is 
 import random
 import time
 from collections import Counter
-from collections.abc import Sequence
 from datetime import timedelta
 
 import aiohttp
 import sqlalchemy as sa
 import structlog
-from yarl import URL
 
 from capgate.infra import clock
-from capgate.infra.errors import JobFailure
-from capgate.infra.http import retry_after
+from capgate.infra.errors import Conflict, JobFailure
+from capgate.infra.http import as_written, retry_after
 from capgate.runtime.context import Runtime
 from capgate.runtime.tenants.lock import NoSuchTenant, locked
 from capgate.runtime.webhooks.outbox import nudge
@@ -62,26 +60,30 @@ class Courier:
             async with rt.db.connect(tenant_id) as db:
                 if (delivery := await Deliveries(db).claim_next(endpoint, hold_seconds)) is None:
                     return
-                in_force = await SigningSecrets(db, rt.vault).in_force(delivery.webhook_id or tenant_id)
-            attempt, asked_wait = await _send(rt, delivery, in_force)
+            attempt, asked_wait = await _send(rt, tenant_id, delivery)
             await _record(rt, tenant_id, delivery, attempt, asked_wait)
             if time.monotonic() - began > TURN_SECONDS:
                 return  # the sweeper brings it back, behind the endpoints that were kept waiting
 
 
-async def _send(rt: Runtime, delivery: StoredDelivery, in_force: Sequence[str]) -> tuple[DeliveryAttempt, float | None]:
+async def _headers(rt: Runtime, tenant_id: str, delivery: StoredDelivery) -> dict[str, str]:
+    async with rt.db.connect(tenant_id) as db:
+        in_force = await SigningSecrets(db, rt.vault).in_force(delivery.webhook_id or tenant_id)
     headers = {"Content-Type": "application/json", **signed_headers(delivery.event_id, delivery.body, in_force)}
     if delivery.traceparent:
         headers["traceparent"] = delivery.traceparent
+    return headers
+
+
+async def _send(rt: Runtime, tenant_id: str, delivery: StoredDelivery) -> tuple[DeliveryAttempt, float | None]:
     timeout = aiohttp.ClientTimeout(total=rt.settings.webhook_timeout_seconds)
     at, status, wait = clock.now(), None, None
     try:
-        async with rt.http.request(
-            "POST", URL(delivery.url), data=delivery.body, headers=headers, timeout=timeout
-        ) as r:
-            status, wait = r.status, retry_after(r.headers)
+        url, headers = as_written(delivery.url), await _headers(rt, tenant_id, delivery)
+        async with rt.http.request("POST", url, data=delivery.body, headers=headers, timeout=timeout) as answer:
+            status, wait = answer.status, retry_after(answer.headers)
         error = None if 200 <= status < 300 else f"The receiver answered {status}."
-    except JobFailure as failure:
+    except (JobFailure, Conflict) as failure:
         error = failure.detail
     milliseconds = round(-clock.seconds_until(at) * 1000)
     return DeliveryAttempt(at=at, status_code=status, error=error, milliseconds=milliseconds), wait
@@ -100,8 +102,7 @@ async def _record(
     switch_off = delivery.webhook_id if attempt.status_code == _GONE else None
     async with locked(rt.db, tenant_id) if switch_off else rt.db.transaction(tenant_id) as tx:
         await Deliveries(tx).record(delivery.id, attempt, retry_in=retry_in, pause=pause)
-        if switch_off:
-            await Webhooks(tx).update(switch_off, enabled=False)
+        if switch_off and await Webhooks(tx).switch_off(switch_off, delivery.url):
             await Deliveries(tx).cancel_pending(switch_off)
     rt.metrics.deliveries.labels("failed" if attempt.error else "succeeded").inc()
     log.info("webhook attempt", delivery_id=delivery.id, job_id=delivery.job_id, error=attempt.error, retry_in=retry_in)

@@ -45,6 +45,11 @@ class Webhooks(Repository):
     async def update(self, webhook_id: str, **values: Any) -> None:
         await self._execute(self._update(webhooks.c.id == webhook_id).values(values))
 
+    async def switch_off(self, webhook_id: str, gone_url: str) -> bool:
+        """False if it has moved on from that address, or was deleted."""
+        there = self._update(webhooks.c.id == webhook_id, webhooks.c.url == gone_url)
+        return (await self._execute(there.values(enabled=False))).rowcount > 0
+
     async def delete(self, webhook_id: str) -> None:
         await self._execute(self._delete(webhooks.c.id == webhook_id))
 

@@ -3,11 +3,13 @@
 import base64
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 
 import sqlalchemy as sa
 import standardwebhooks
 
 from capgate.infra import clock
+from capgate.infra.errors import Conflict
 from capgate.infra.postgres import Repository, TenantConnection, from_now
 from capgate.infra.vault import Vault
 from capgate.runtime.webhooks.tables import signing_secrets
@@ -28,7 +30,12 @@ class SigningSecrets(Repository):
             first = self._insert(holder_id=holder_id, sealed=self._vault.seal(_new_secret()))
             await self._execute(first.on_conflict_do_nothing())
             row = (await self._execute(query)).one()
-        return [self._vault.unseal(sealed) for sealed in row if sealed]
+        present, before = row
+        in_force = [self._vault.unseal(present)]
+        if before:
+            with suppress(Conflict):  # it was rotated away because it could no longer be read
+                in_force.append(self._vault.unseal(before))
+        return in_force
 
     async def rotate(self, holder_id: str, grace_seconds: float) -> str:
         secret = _new_secret()
