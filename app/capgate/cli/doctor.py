@@ -6,13 +6,12 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
-from cryptography.fernet import InvalidToken
 from rich.console import Console
 from rich.markup import escape
 
 from capgate import wiring
 from capgate.cli.processes import check_database
-from capgate.infra.errors import GatewayError, StartupError, Unavailable
+from capgate.infra.errors import Conflict, GatewayError, StartupError, Unavailable
 from capgate.infra.ids import new_id
 from capgate.infra.postgres import from_now
 from capgate.infra.redis import reaching_redis
@@ -110,7 +109,7 @@ async def _secret_key(rt: Runtime) -> str:
         return "nothing is encrypted with it yet"
     try:
         rt.vault.unseal(sealed)
-    except InvalidToken:
+    except Conflict:
         raise StartupError("It does not open the stored secrets. Put back the earlier CAPGATE_SECRET_KEY.") from None
     return "opens the stored secrets"
 
