@@ -7,6 +7,7 @@ which would outlive a killed worker, and lets a consumer sleep until it is woken
 
 import asyncio
 import json
+import secrets
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -28,11 +29,18 @@ log = structlog.get_logger()
 
 _DAY_SECONDS = 24 * 3600
 
-# Removes up to ARGV[2] due ids. Returns them, after the time at which the next one is due.
+# Takes up to ARGV[2] messages that are due at ARGV[1]. Each gets a new id, ending in ARGV[4], so that the same message
+# can be sent again while it runs. Answers when the next one is due, and those ids.
 _TAKE = """
-local due = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', ARGV[1], 'LIMIT', 0, ARGV[2])
-if #due > 0 then redis.call('ZREM', KEYS[1], unpack(due)) end
-return {redis.call('ZRANGE', KEYS[1], 0, 0, 'WITHSCORES')[2] or 'inf', due}
+local taken = {}
+for _, id in ipairs(redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', ARGV[1], 'LIMIT', 0, ARGV[2])) do
+  redis.call('ZREM', KEYS[1], id)
+  if redis.call('EXISTS', ARGV[3] .. id) == 1 then
+    redis.call('RENAME', ARGV[3] .. id, ARGV[3] .. id .. ARGV[4])
+    table.insert(taken, id .. ARGV[4])
+  end
+end
+return {redis.call('ZRANGE', KEYS[1], 0, 0, 'WITHSCORES')[2] or 'inf', taken}
 """
 
 
@@ -74,7 +82,7 @@ class Queue:
         self._signals = signals
 
     async def send(self, messages: Sequence[Message]) -> None:
-        """A message that is already waiting keeps its place."""
+        """A message that is already waiting is not doubled, and can only move up."""
         if not messages:
             return
         now = _now_ms()
@@ -83,7 +91,7 @@ class Queue:
                 for message in messages:
                     payload = serialize_job(message.lane, message.arguments, {}, None, now, serializer=_serialize)
                     pipe.set(job_key_prefix + message.id, payload, ex=_DAY_SECONDS)
-                    pipe.zadd(message.lane.key, {message.id: now + int(message.delay * 1000)}, nx=True)
+                    pipe.zadd(message.lane.key, {message.id: now + int(message.delay * 1000)}, lt=True)
                 await pipe.execute()
         for lane in {message.lane for message in messages}:
             await self._signals.announce(lane.key)
@@ -137,8 +145,9 @@ class Consumer:
         if room <= 0:
             return [], 1
         now = _now_ms()
+        arguments: list[str | int] = [now, min(room, 100), job_key_prefix, f":{secrets.token_hex(6)}"]
         with reaching_redis():
-            next_due, ids = await self._take([self._lane.key], [now, min(room, 100)])
+            next_due, ids = await self._take([self._lane.key], arguments)
         return ids, (float(next_due) - now) / 1000
 
     async def _run(self, message_id: str) -> None:

@@ -9,15 +9,22 @@ from capgate.runtime.jobs.record import step_message
 from capgate.runtime.jobs.repository import Jobs
 from capgate.runtime.tenants.lock import LockedTenant
 
-# When workers are short, a tenant's first job goes before another's hundredth: a start is backdated by this many
-# seconds, less one for each job that its tenant already has under way. Waiting makes up for that in the end.
-HEAD_START_SECONDS = 3600
+_HEAD_START_SECONDS = 24 * 3600
+_SECONDS_PER_JOB_AHEAD = 10
+
+
+def backdating(ahead: int) -> float:
+    """The delay for a message whose tenant has `ahead` jobs before it.
+
+    When workers are short, this puts one tenant's first job before another's hundredth. Waiting makes up for it.
+    """
+    return min(0, ahead * _SECONDS_PER_JOB_AHEAD - _HEAD_START_SECONDS)
 
 
 async def fill(rt: Runtime, tx: LockedTenant) -> None:
     given, taken = await Jobs(tx).give_slots(tx.limits.concurrent_jobs)
     messages = [
-        step_message(Lane.STARTS, tx.tenant_id, job_id, step, min(0, ahead - HEAD_START_SECONDS))
+        step_message(Lane.STARTS, tx.tenant_id, job_id, step, backdating(ahead))
         for ahead, (job_id, step) in enumerate(given, start=taken)
     ]
     tx.after_commit(lambda: rt.queue.send(messages))

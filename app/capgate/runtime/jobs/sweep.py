@@ -12,28 +12,27 @@ from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import stop
 from capgate.runtime.jobs.record import Attempt, step_message
 from capgate.runtime.jobs.repository import SCHEDULED, UNFINISHED
+from capgate.runtime.jobs.slots import backdating
 from capgate.runtime.jobs.tables import jobs
 
 BATCH = 1000
 
 
 async def requeue(rt: Runtime, *, lapsed_too: bool) -> None:
-    """Send again the messages of steps that are overdue. One that is merely waiting its turn is left in place."""
+    """Send again the messages of steps that are overdue. One that is merely waiting its turn is not doubled."""
     unclaimed = jobs.c.lease_until.is_(None) & (jobs.c.due_at < from_now(-rt.settings.sweep_seconds))
     lapsed = jobs.c.lease_until < sa.func.now()
     # A few from each tenant in turn, so that one tenant's backlog hides nobody else's job.
-    rank = sa.func.row_number().over(partition_by=jobs.c.tenant_id, order_by=jobs.c.due_at)
-    overdue = sa.select(jobs.c.tenant_id, jobs.c.id, jobs.c.step, jobs.c.attempt["phase"].astext.label("phase"))
-    overdue = overdue.where(SCHEDULED, unclaimed | lapsed if lapsed_too else unclaimed).order_by(rank).limit(BATCH)
+    ahead = (sa.func.row_number().over(partition_by=jobs.c.tenant_id, order_by=jobs.c.due_at) - 1).label("ahead")
+    overdue = sa.select(jobs.c.tenant_id, jobs.c.id, jobs.c.step, jobs.c.attempt["phase"].astext, ahead)
+    overdue = overdue.where(SCHEDULED, unclaimed | lapsed if lapsed_too else unclaimed).order_by(ahead).limit(BATCH)
     async with rt.db.across_tenants() as connection:
         rows = (await connection.execute(overdue)).all()
-    # Backdated a millisecond apart, to keep that order.
-    await rt.queue.send(
-        [
-            step_message(Attempt(phase=row.phase).lane, row.tenant_id, row.id, row.step, place / 1000 - 1)
-            for place, row in enumerate(rows)
-        ]
-    )
+    messages = [
+        step_message(Attempt(phase=phase).lane, tenant_id, job_id, step, backdating(before))
+        for tenant_id, job_id, step, phase, before in rows
+    ]
+    await rt.queue.send(messages)
 
 
 async def expire(rt: Runtime) -> None:
