@@ -25,16 +25,16 @@ class SigningSecrets(Repository):
     async def in_force(self, holder_id: str) -> list[str]:
         """The present secret, made on first use; then the one before it, while its grace lasts."""
         previous = sa.case((signing_secrets.c.previous_until > sa.func.now(), signing_secrets.c.previous_sealed))
-        query = self._select(signing_secrets.c.sealed, previous).where(signing_secrets.c.holder_id == holder_id)
+        query = self._select(signing_secrets.c.sealed, previous.label("previous"))
+        query = query.where(signing_secrets.c.holder_id == holder_id)
         if (row := (await self._execute(query)).first()) is None:
             first = self._insert(holder_id=holder_id, sealed=self._vault.seal(_new_secret()))
             await self._execute(first.on_conflict_do_nothing())
             row = (await self._execute(query)).one()
-        present, before = row
-        in_force = [self._vault.unseal(present)]
-        if before:
+        in_force = [self._vault.unseal(row.sealed)]
+        if row.previous:
             with suppress(Conflict):  # it was rotated away because it could no longer be read
-                in_force.append(self._vault.unseal(before))
+                in_force.append(self._vault.unseal(row.previous))
         return in_force
 
     async def rotate(self, holder_id: str, grace_seconds: float) -> str:
