@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from tests.support.gateway import Gateway
-from tests.support.loopback import after_working, hang_up, reply
+from tests.support.loopback import Gate, after_working, hang_up, reply
 from tests.support.vendors import FLUX, GPT, fal, openai
 
 MODEL = {"fal": "fal-image", "openai": "openai-image"}
@@ -123,6 +123,13 @@ def test_work_that_may_have_been_taken_is_never_sent_again(make_first, script, v
     tenant = make_first(vendor)
     assert_failed_for_free(tenant, draw(tenant, script), "outcome_unknown", words)
     assert (len(script.seen["submit"]), script.accepted) == (1, [UPSTREAM[vendor]])
+
+
+def test_a_submit_that_is_never_answered_is_never_sent_again(launch, script):
+    script.next("fal", "submit", Gate())
+    tenant = launch(vendor_timeout_seconds=5).tenant()
+    assert_failed_for_free(tenant, draw(tenant, script), "outcome_unknown", "no answer came in time")
+    assert (len(script.seen["submit"]), script.accepted) == (1, [FLUX])
 
 
 def test_a_cheaper_fallback_is_charged_at_its_own_price(make_first, script):

@@ -100,7 +100,10 @@ async def exchange(
     paid: bool = False,
     body: object = None,
 ) -> Answer:
-    """One request: never repeated, and never redirected, so a key goes only where the operator pointed it."""
+    """One request, never redirected, so a key goes only where the operator pointed it.
+
+    A paid one is never repeated. aiohttp sends any other once more if a reused connection turns out to be closed.
+    """
     session = account.http.trusted_once if paid else account.http.trusted
     seconds = account.settings.vendor_timeout_seconds
     timeout = aiohttp.ClientTimeout(
