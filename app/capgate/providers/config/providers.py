@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Annotated
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, TypeAdapter, ValidationError
 from yarl import URL
 
 from capgate.infra.schema import Input
@@ -13,14 +14,21 @@ from capgate.providers.config.files import ConfigFault, Entry, Shipped, validate
 from capgate.providers.kinds import KINDS, Kind
 from capgate.providers.sandbox.provider import NAME as SANDBOX
 
-_VARIABLE_NAME = r"^[A-Za-z_][A-Za-z0-9_]*$"
+
+def _variable_name(text: str) -> str:
+    if not (text.isascii() and text.isidentifier()):
+        raise ValueError("must be the name of an environment variable, not its value")
+    return text
+
+
+_VariableName = Annotated[str, AfterValidator(_variable_name)]
 
 
 class _ProviderEntry(Input):
     kind: str
     base_url: BaseUrl | None = None
-    base_url_env: str | None = Field(None, pattern=_VARIABLE_NAME)
-    api_key_env: str | None = Field(None, pattern=_VARIABLE_NAME)
+    base_url_env: _VariableName | None = None
+    api_key_env: _VariableName | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A model is data: who serves it, what it costs, what it can be asked, and how that is spelt for its vendor."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
@@ -50,7 +51,7 @@ class FieldMap(Input):
 
 
 class Model(Input):
-    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_./:-]{0,99}$")
+    name: str
     capability: str
     provider: str
     upstream: str | None = None
@@ -62,6 +63,13 @@ class Model(Input):
     """Sent with every request: the vendor's settings that the price assumes."""
     options: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """The vendor's own fields that callers may set, each with its JSON Schema."""
+
+    @field_validator("name")
+    @classmethod
+    def _check_name(cls, name: str) -> str:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_./:-]{0,99}", name):
+            raise ValueError("must be up to 100 ASCII letters, digits and _ . / : -, starting with a letter or digit")
+        return name
 
     @field_validator("options")
     @classmethod
