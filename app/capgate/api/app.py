@@ -21,7 +21,10 @@ from capgate.wiring import open_runtime
 def create_app() -> FastAPI:
     settings = Settings.load()
     configure_logs(settings)
+    return app_for(settings)
 
+
+def app_for(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, object]]:
         async with open_runtime(settings) as rt:

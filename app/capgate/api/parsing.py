@@ -3,6 +3,7 @@
 import asyncio
 import codecs
 import math
+import re
 from collections.abc import Collection
 from typing import Any
 from urllib.parse import unquote_to_bytes
@@ -17,7 +18,10 @@ from capgate.infra.settings import Settings
 from capgate.infra.text import byte_size, shorten, suggest
 
 _OFF_THE_LOOP_BYTES = 64 * 1024
+# Validation builds a fault for each bad key, on the event loop. A million of them would stall every tenant.
+_MOST_KEYS = 10_000
 _NUL = "holds the character U+0000, which cannot be stored"
+_HALF_A_PAIR = re.compile("lone leading surrogate in hex escape|unexpected end of hex escape")
 
 
 def check_address(request: Request, parameters: Collection[str] | None) -> None:
@@ -71,27 +75,39 @@ def parse_json(body: bytes, max_depth: int) -> Any:
     except ValueError as error:
         if "recursion limit" in str(error):
             raise _too_deep(max_depth) from None
-        raise InvalidInput(f"The body is not valid JSON: {error}.") from None
-    _check(value, (), max_depth)
+        # The parser's words for a lone surrogate, which is what is left when a string is cut in mid-emoji.
+        cause = _HALF_A_PAIR.sub("a string holds half of a surrogate pair", str(error))
+        raise InvalidInput(f"The body is not valid JSON: {cause}.") from None
+    _check(value, [], max_depth)
     return value
 
 
-def _check(value: Any, place: tuple[str | int, ...], max_depth: int) -> None:
-    if isinstance(value, dict | list):
+def _check(value: Any, place: list[str | int], max_depth: int) -> None:
+    kind = type(value)
+    if kind is dict or kind is list:
         if len(place) >= max_depth:
             raise _too_deep(max_depth)
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if isinstance(key, str) and "\0" in key:
-                raise _fault(place, f"has a key that {_NUL}")
-            _check(item, (*place, key), max_depth)
-    elif isinstance(value, str) and "\0" in value:
-        raise _fault(place, _NUL)
-    elif isinstance(value, float) and not math.isfinite(value):
-        raise _fault(place, "is too large a number")
+        if kind is dict:
+            _check_keys(value, place)
+        for key, item in value.items() if kind is dict else enumerate(value):
+            place.append(key)
+            _check(item, place, max_depth)
+            place.pop()
+    elif kind is str and "\0" in value:
+        raise InvalidInput.of(FieldError(_name(place), _NUL))
+    elif kind is float and not math.isfinite(value):
+        raise InvalidInput.of(FieldError(_name(place), "is too large a number"))
 
 
-def _fault(place: tuple[str | int, ...], message: str) -> InvalidInput:
-    return InvalidInput.of(FieldError(shorten(".".join(map(str, place)), 200) or "body", message))
+def _check_keys(keys: Collection[str], place: list[str | int]) -> None:
+    if len(keys) > _MOST_KEYS:
+        raise TooLarge(f"{_name(place)} has more than the limit of {_MOST_KEYS:,} keys in one object.")
+    if "\0" in "".join(keys):
+        raise InvalidInput.of(FieldError(_name(place), f"has a key that {_NUL}"))
+
+
+def _name(place: list[str | int]) -> str:
+    return shorten(".".join(map(str, place)), 200) or "body"
 
 
 def _too_deep(max_depth: int) -> TooLarge:

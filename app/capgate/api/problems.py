@@ -10,7 +10,7 @@ from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
 
 from capgate.infra.errors import GatewayError, InvalidInput, MethodNotAllowed, NotFound, Unauthorized
-from capgate.infra.schema import Output, field_errors, omitted_when_null
+from capgate.infra.schema import MOST_FAULTS_REPORTED, Output, field_errors, omitted_when_null
 from capgate.infra.text import clean, shorten, suggest
 
 MEDIA_TYPE = "application/problem+json"
@@ -67,7 +67,9 @@ def install(app: FastAPI) -> None:
     async def refuse_invalid(request: Request, error: RequestValidationError) -> Response:
         body = request.scope["route"].body_field
         # The first part of a place only says "body" or "query".
-        faults: list[dict[str, Any]] = [{**fault, "loc": fault["loc"][1:]} for fault in error.errors()]
+        faults: list[dict[str, Any]] = [
+            {**fault, "loc": fault["loc"][1:]} for fault in error.errors()[:MOST_FAULTS_REPORTED]
+        ]
         return await refuse(request, InvalidInput.of(*field_errors(faults, body and body.field_info.annotation)))
 
     @app.exception_handler(HTTPException)

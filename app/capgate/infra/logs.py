@@ -1,11 +1,13 @@
 """Structured logs on standard error. Request, tenant and job ids are bound once and follow the task."""
 
 import logging
+import re
 import sys
 
 import structlog
-from structlog.typing import Processor
+from structlog.typing import EventDict, Processor, WrappedLogger
 
+from capgate.infra.ids import KEY_PATTERN
 from capgate.infra.settings import Settings
 
 
@@ -16,13 +18,19 @@ def configure_logs(settings: Settings) -> None:
         structlog.processors.TimeStamper(fmt="iso", utc=True),
         structlog.processors.format_exc_info,  # a plain traceback: local variables may hold keys
     ]
-    render: Processor = (
+    write: Processor = (
         structlog.processors.JSONRenderer()
         if settings.log_format == "json"
         else structlog.dev.ConsoleRenderer(
             colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback
         )
     )
+    keys = re.compile(f"{KEY_PATTERN}|{re.escape(settings.admin_token.get_secret_value())}")
+
+    def render(logger: WrappedLogger, level: str, event: EventDict) -> str:
+        # We log no key, but a caller may paste one into something that we do log, such as a path.
+        return keys.sub("[key]", str(write(logger, level, event)))
+
     structlog.configure(
         processors=[*enrich, render],
         wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),

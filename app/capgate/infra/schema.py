@@ -4,14 +4,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Annotated, Any, Generic, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from capgate.infra.errors import FieldError
 from capgate.infra.ids import ID_PATTERN
 from capgate.infra.text import shorten, suggest
 
+
+def _not_boolean(value: Any) -> Any:
+    """Pydantic would read `false`, which someone means as "no limit", as a limit of 0."""
+    if isinstance(value, bool):
+        raise ValueError("Input should be a valid integer")
+    return value
+
+
 # The largest integer that every JSON parser keeps exact.
-Count = Annotated[int, Field(ge=0, le=2**53 - 1)]
+Count = Annotated[int, Field(ge=0, le=2**53 - 1), BeforeValidator(_not_boolean)]
 MOST_FAULTS_REPORTED = 20
 
 Item = TypeVar("Item")

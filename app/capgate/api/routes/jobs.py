@@ -23,6 +23,18 @@ IdempotencyKey = Annotated[
     Header(alias="Idempotency-Key", min_length=1, max_length=255, description="A repeat answers with the same job."),
 ]
 RUN_REFUSALS: Responses = {402: {}, 409: {}}
+_STREAMED_EVENT = {
+    "type": "object",
+    "properties": {
+        "id": {"type": "string"},
+        "event": {"type": "string"},
+        "data": {
+            "type": "string",
+            "contentMediaType": "application/json",
+            "contentSchema": {"$ref": "#/components/schemas/Event"},
+        },
+    },
+}
 
 
 def run_responses(job: type[Job]) -> Responses:
@@ -88,7 +100,7 @@ async def list_job_events(
     responses={
         200: {
             "description": "Each event's `data` is an `Event`.",
-            "content": {"text/event-stream": {"schema": {"type": "string"}}},
+            "content": {"text/event-stream": {"schema": _STREAMED_EVENT}},
         },
         204: {"description": "The job has ended, and you have had all its events."},
     },

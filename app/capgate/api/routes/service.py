@@ -9,7 +9,7 @@ from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, PlainTex
 from capgate import __version__
 from capgate.api.access import AdminRoute, PublicRoute, Rt
 from capgate.infra import metrics as process_metrics
-from capgate.infra.errors import FieldError, Unavailable
+from capgate.infra.errors import FieldError, NotFound, Unavailable
 from capgate.infra.schema import Output
 from capgate.runtime.health import Service, render_metrics, unreachable
 
@@ -28,6 +28,11 @@ _DOCS = """<!doctype html>
 <script>SwaggerUIBundle({url: "openapi.json", dom_id: "#docs", deepLinking: true, validatorUrl: null})</script>
 </html>
 """
+_DOCS_ASSETS = {
+    "swagger-ui-bundle.js": "text/javascript",
+    "swagger-ui.css": "text/css",
+    "favicon-32x32.png": "image/png",
+}
 
 
 class Health(Output):
@@ -73,6 +78,7 @@ async def docs() -> Response:
 
 
 @router.get("/docs/{asset}", include_in_schema=False)
-async def docs_asset(asset: Literal["swagger-ui-bundle.js", "swagger-ui.css", "favicon-32x32.png"]) -> Response:
-    media_type = {"js": "text/javascript", "css": "text/css", "png": "image/png"}[asset.rpartition(".")[2]]
+async def docs_asset(asset: str) -> Response:
+    if (media_type := _DOCS_ASSETS.get(asset)) is None:
+        raise NotFound("The documentation has no such file.")
     return FileResponse(str(files("fastapi_swagger") / "resources" / asset), media_type=media_type)

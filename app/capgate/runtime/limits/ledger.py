@@ -33,9 +33,9 @@ async def settle(rt: Runtime, tx: LockedTenant, day: date, *, reserved: int, cha
 
 async def count_call(rt: Runtime, tx: LockedTenant, day: date, capability: str, model: str) -> None:
     binding = quotas.quotas_on(tx.limits, capability)
-    for quota, used in zip(binding, await DailyUsage(tx).against(binding, day), strict=True):
-        if used >= quota.calls:
-            raise quotas.exceeded(quota, day)
+    counted = await DailyUsage(tx).against(binding, day)
+    quotas.require_calls_left(binding, counted, day)
+    for quota, used in zip(binding, counted, strict=True):
         await announce_rise(rt, tx, Meter("calls", quota.calls, quota.period, day, quota.capability), used, used + 1)
     await DailyUsage(tx).add(day, capability, model, calls=1)
 

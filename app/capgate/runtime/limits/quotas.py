@@ -50,9 +50,13 @@ def quotas_on(limits: Limits, capability: str) -> list[Quota]:
     return [quota for quota in limits.quotas if matches(quota.capability, capability)]
 
 
-def exceeded(quota: Quota, day: date) -> QuotaExceeded:
+def require_calls_left(quotas: Sequence[Quota], used: Sequence[int], day: date) -> None:
+    spent = [quota for quota, count in zip(quotas, used, strict=True) if count >= quota.calls]
+    if not spent:
+        return
+    quota = max(spent, key=lambda quota: quota.period.resets_at(day))  # a retry before then is in vain
     resets_at = quota.period.resets_at(day)
-    return QuotaExceeded(
+    raise QuotaExceeded(
         f"The quota of {quota.calls} calls a {quota.period} for '{quota.capability}' is used up "
         f"until {resets_at:%Y-%m-%d %H:%M} UTC.",
         retry_after=clock.seconds_until(resets_at),
@@ -64,7 +68,7 @@ class QuotaGate:
         self._db = db
         self._hold = redis.register_script(_HOLD)
         self._release = redis.register_script(_RELEASE)
-        self._counter_ms = int(counter_seconds * 1000)
+        self._counter_seconds = counter_seconds
 
     async def hold(self, tenant_id: str, quotas: Sequence[Quota], day: date, name: str) -> None:
         """Take one call from every quota, or from none. Holding again under the same name takes nothing more.
@@ -72,20 +76,28 @@ class QuotaGate:
         Redis is asked even when there are no quotas: while it is down, no job is accepted.
         """
         keys = _keys(tenant_id, quotas, day)
-        arguments: list[str | int] = [name, self._counter_ms, *(quota.calls for quota in quotas)]
+        arguments: list[str | int] = [name, int(self._counter_seconds * 1000), *(quota.calls for quota in quotas)]
         with reaching_redis():
             answer = await self._hold(keys, arguments)
             if answer == _UNSEEDED:
-                async with self._db.connect(tenant_id) as db:
-                    seeds = await DailyUsage(db).against(quotas, day)
-                answer = await self._hold(keys, [*arguments, *seeds])
+                answer = await self._hold(keys, [*arguments, *await self._counted(tenant_id, quotas, day)])
         if answer != _HELD:
-            raise exceeded(quotas[answer - 1], day)
+            # Holds may yet come to nothing, so only the books can send a caller away until the period ends.
+            require_calls_left(quotas, await self._counted(tenant_id, quotas, day), day)
+            raise QuotaExceeded(
+                f"The last calls of the quota for '{quotas[answer - 1].capability}' are held by other requests.",
+                hint="Wait for Retry-After seconds, and try again.",
+                retry_after=self._counter_seconds,
+            )
 
     async def release(self, tenant_id: str, quotas: Sequence[Quota], day: date, name: str) -> None:
         if quotas:
             with reaching_redis():
                 await self._release(_keys(tenant_id, quotas, day), [name])
+
+    async def _counted(self, tenant_id: str, quotas: Sequence[Quota], day: date) -> list[int]:
+        async with self._db.connect(tenant_id) as db:
+            return await DailyUsage(db).against(quotas, day)
 
 
 def _keys(tenant_id: str, quotas: Sequence[Quota], day: date) -> list[str]:

@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime
 from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from capgate.infra.postgres import Database, Id
 from capgate.infra.schema import Input, Output, Page
@@ -13,7 +13,7 @@ from capgate.runtime.tenants.tables import tenants
 
 
 def _day_of(value: Any) -> Any:
-    if not isinstance(value, str) or "T" not in value:
+    if not isinstance(value, str):
         return value
     try:
         moment = datetime.fromisoformat(value.replace(" ", "+"))  # an unescaped + arrives as a space
@@ -33,6 +33,13 @@ class ReportQuery(Input):
     by: Literal["day", "tenant", "capability", "model"] = "day"
     limit: int = Field(200, ge=1, le=200)
     cursor: str | None = Field(None, max_length=200)
+
+    @field_validator("until")
+    @classmethod
+    def _in_order(cls, until: date | None, info: ValidationInfo) -> date | None:
+        if until and until < (info.data.get("since") or until):
+            raise ValueError("must not be before 'since'")
+        return until
 
 
 class UsageRow(Output):

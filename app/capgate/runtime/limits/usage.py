@@ -26,6 +26,7 @@ from capgate.runtime.limits.schemas import (
     Usage,
 )
 from capgate.runtime.limits.tables import balances, daily_usage, storage_usage
+from capgate.runtime.tenants.lock import NoSuchTenant
 from capgate.runtime.tenants.tables import tenants
 
 _DASHBOARD_BATCH = 200
@@ -39,6 +40,8 @@ class DashboardQuery(PageQuery):
 async def usage_of(db: Database, tenant_id: str) -> Usage:
     async with db.across_tenants() as connection:
         rows = (await connection.execute(_totals().where(tenants.c.id == tenant_id))).all()
+        if not rows:  # deleted since its key was checked
+            raise NoSuchTenant
         (usage,) = await _usages(connection, rows)
     return usage
 

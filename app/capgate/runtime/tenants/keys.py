@@ -5,11 +5,11 @@ Nothing is cached: a revoked key or a suspension holds from the next call, on ev
 
 import hashlib
 import hmac
-import secrets
 
 import sqlalchemy as sa
 
 from capgate.infra.errors import Unauthorized
+from capgate.infra.ids import new_key
 from capgate.infra.postgres import Database, Repository, from_now
 from capgate.infra.settings import Settings
 from capgate.runtime.audit.schemas import Actor
@@ -29,7 +29,7 @@ class Keys(Repository):
     table = keys
 
     async def issue(self, kind: KeyKind) -> str:
-        key = f"cg_{kind}_{secrets.token_hex(24)}"
+        key = new_key(kind)
         await self._execute(self._insert(hash=_hash(key), kind=kind))
         return key
 

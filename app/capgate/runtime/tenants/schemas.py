@@ -18,6 +18,8 @@ def _tidy(name: str) -> str:
     """So that two names that look the same are the same."""
     if not (name := " ".join(unicodedata.normalize("NFC", name).split())):
         raise ValueError("must not be blank")
+    if any(unicodedata.category(character) == "Cc" for character in name):
+        raise ValueError("must not hold control characters")
     return name
 
 
