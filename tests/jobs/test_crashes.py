@@ -130,9 +130,9 @@ def test_messages_that_come_twice_or_late_do_nothing(gateway, tenant, script):
             ]
             await Queue(client, Signals(client)).send(steps)
 
-    for _ in ("while it is held", "once it has ended"):
+    for still_at_work in (1, 0):  # while its submit is open, and once it has ended
         asyncio.run(send_every_step_again())
-        eventually(lambda: not gateway.redis.keys(f"arq:job:*{job['id']}*"))
+        eventually(lambda left=still_at_work: len(gateway.redis.keys(f"arq:job:*{job['id']}*")) == left)
         gate.open()
         assert tenant.ended(job)["status"] == "succeeded"
     assert (script.accepted, tenant.usage()["credits"]["charged"]) == ([FLUX], 10)

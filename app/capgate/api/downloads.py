@@ -5,16 +5,19 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
 from urllib.parse import quote
 
+import structlog
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from capgate.api.problems import problem
-from capgate.infra.errors import RangeNotSatisfiable
+from capgate.infra.errors import RangeNotSatisfiable, StoreUnavailable
 from capgate.runtime.artifacts.links import base_name
 from capgate.runtime.artifacts.objects import object_key
 from capgate.runtime.artifacts.schemas import StoredArtifact
 from capgate.runtime.context import Runtime
+
+log = structlog.get_logger()
 
 _POLICY = "sandbox; default-src 'none'; img-src 'self' data:; media-src 'self'; style-src 'unsafe-inline'"
 _SHOWN_INLINE = re.compile(r"image/(png|jpeg|gif|webp|avif)|video/.*|audio/.*|text/plain")
@@ -85,4 +88,7 @@ class _ClosingStream(StreamingResponse):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with self._opened:
-            await super().__call__(scope, receive, send)
+            try:
+                await super().__call__(scope, receive, send)
+            except StoreUnavailable:  # too late for a 503; the client sees a short body, and can resume by range
+                log.warning("a download was cut short by the file store")

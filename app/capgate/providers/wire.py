@@ -1,5 +1,6 @@
 """What the adapters share: one HTTP exchange with a vendor, and what its failure says about the work."""
 
+import asyncio
 import json
 import re
 from collections.abc import Mapping
@@ -122,7 +123,8 @@ async def exchange(
         raise VendorSilent(describe_failure(error)) from None
     except TooLarge:
         raise VendorSilent("its answer was too large to read") from None
-    return Answer(response.status, response.headers, _json_or_none(content), account.key)
+    parsed = await asyncio.to_thread(_json_or_none, content) if len(content) > MB else _json_or_none(content)
+    return Answer(response.status, response.headers, parsed, account.key)
 
 
 def _json_or_none(body: bytes) -> Any:

@@ -17,8 +17,6 @@ import structlog
 from capgate.infra import clock
 from capgate.infra.errors import Conflict, JobFailure
 from capgate.infra.http import as_written, retry_after
-from capgate.infra.ids import new_id
-from capgate.infra.queue import Lane
 from capgate.runtime.context import Runtime
 from capgate.runtime.tenants.lock import NoSuchTenant, locked
 from capgate.runtime.webhooks.outbox import nudge
@@ -113,15 +111,12 @@ async def _record(
 
 async def nudge_due(rt: Runtime) -> None:
     """For the sweeper: retries whose time has come, and deliveries whose nudge was lost or dropped."""
-    if await rt.queue.depth(Lane.DELIVERIES) >= _NUDGES_PER_SWEEP:
-        return  # the workers are behind, and more nudges would only pile up
     due = sa.select(deliveries.c.tenant_id, deliveries.c.endpoint).where(deliveries.c.next_attempt_at <= sa.func.now())
     # At random, so that a tenant whose share is used up by dead endpoints still reaches its live ones.
     due = due.group_by(deliveries.c.tenant_id, deliveries.c.endpoint).order_by(sa.func.random())
     async with rt.db.across_tenants() as connection:
         rows = (await connection.execute(due.limit(_NUDGES_PER_SWEEP))).all()
-    sweep = new_id("due")  # an earlier sweep's task may still be at work, and two tasks cannot share an id
-    await rt.queue.send([nudge(row.tenant_id, row.endpoint, sweep) for row in rows])
+    await rt.queue.send([nudge(row.tenant_id, row.endpoint, "due") for row in rows])
 
 
 async def forget_old(rt: Runtime) -> None:
