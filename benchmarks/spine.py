@@ -80,9 +80,8 @@ def start_latency(vendors: Vendors, tenant: Tenant, jobs: int) -> None:
             since_accepted.append((arrivals[-1] - accepted) * 1000)
     print(f"Until a long job's submit reaches the vendor ({jobs} jobs, one at a time)")
     for label, times in (("from the 202", since_accepted), ("from the request", since_sent)):
-        print(
-            f"  {label:<19} {statistics.median(times):6.1f} ms median, {statistics.quantiles(times, n=20)[-1]:.1f} ms p95"
-        )
+        median, p95 = statistics.median(times), statistics.quantiles(times, n=20)[-1]
+        print(f"  {label:<19} {median:6.1f} ms median, {p95:.1f} ms p95")
 
 
 def transfer_memory(gateway: Gateway, tenant: Tenant, megabytes: int) -> None:
