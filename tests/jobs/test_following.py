@@ -142,3 +142,8 @@ def test_after_thirty_days_the_content_goes_and_the_record_stays(gateway, tenant
     assert (tenant.job(old)["credits"], tenant.events(old)) == (old["credits"], history)
     assert tenant.job(recent)["output"] == recent["output"]
     assert tenant.finish("web.search", {"query": "other"}, headers={"Idempotency-Key": "a"})["id"] != old["id"]
+
+
+def test_fields_sent_outside_input_get_told_where_they_go(tenant):
+    problem = refusal(tenant.post("/v1/run/image.generate", {"prompt": "A fox"}), 422, "invalid_input")
+    assert '{"input": {"prompt"' in problem["detail"]

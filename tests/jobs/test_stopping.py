@@ -4,7 +4,7 @@ import pytest
 
 from capgate.runtime.jobs.states import Status, move
 from tests.support.client import ok, refusal
-from tests.support.loopback import Gate, reply
+from tests.support.loopback import Gate, as_usual, hang_up, reply
 from tests.support.vendors import VEO
 from tests.support.waiting import eventually, race
 
@@ -71,7 +71,60 @@ def test_a_cancel_during_the_submit_still_reaches_the_vendor(tenant, script):
     gate.open()
     tenant.wait_for_event(job, "job.recalled")
     assert (script.accepted, len(script.seen["cancel"])) == ([VEO], 1)
-    assert spent(tenant) == (0, 1)  # nothing was known to be accepted, but the call may have been used
+    assert tenant.job(job)["credits"]["charged"] == 40
+    assert spent(tenant) == (40, 1)
+
+
+@pytest.mark.parametrize(("answer", "charged"), [(as_usual, 20), (reply(429), 0), (hang_up, 0)])
+def test_a_job_stopped_during_its_submit_is_charged_only_if_the_vendor_then_accepts(
+    gateway, tenant, script, answer, charged
+):
+    gate = Gate()
+
+    async def answer_late(request, usual):
+        await gate(request, lambda: reply(200)(request, None))
+        return await answer(request, usual)
+
+    script.next("openai", "submit", answer_late)
+    job = tenant.start("image.generate", {"prompt": script.prompt}, model="openai-image", timeout_seconds=600)
+    gate.wait_until_reached()
+    bring_deadline_forward(gateway, job)
+    assert "had not answered" in tenant.ended(job)["error"]["detail"]
+    assert spent(tenant) == (0, 1)
+    gate.open()
+    eventually(lambda: not gateway.sql("SELECT FROM jobs WHERE id = $1 AND due_at IS NOT NULL", job["id"]))
+    assert (spent(tenant), tenant.job(job)["credits"]["charged"]) == ((charged, 1), charged)
+    assert tenant.all("/v1/artifacts") == []
+
+
+def test_a_tenant_cannot_pile_up_open_submits_by_cancelling_them(gateway, script):
+    tenant = gateway.tenant(concurrent_jobs=1)
+    script.always("openai", "submit", gate := Gate())
+    jobs = [tenant.start("image.generate", {"prompt": script.prompt}, model="openai-image") for _ in range(5)]
+    for sent, job in enumerate(jobs[:4], start=1):
+        eventually(lambda sent=sent: len(script.accepted) == sent)
+        cancel(tenant, job)
+    assert gateway.sql("SELECT due_at FROM jobs WHERE id = $1", jobs[4]["id"])[0][0] is None
+    gate.open()
+    assert tenant.ended(jobs[4])["status"] == "succeeded"
+    eventually(lambda: tenant.usage()["credits"]["charged"] == 5 * 20)
+
+
+def test_a_job_that_is_past_its_deadline_is_never_submitted(tenant, script):
+    for _ in range(5):
+        job = tenant.finish("video.generate", {"prompt": script.prompt}, timeout_seconds=0.000001)
+        assert job["error"]["code"] == "timeout"
+    assert (spent(tenant), script.accepted) == ((0, 0), [])
+
+
+def test_deleting_a_tenant_during_a_submit_still_cancels_the_work(gateway, tenant, script):
+    script.working = True
+    script.next("fal", "submit", gate := Gate())
+    tenant.start("video.generate", {"prompt": script.prompt})
+    gate.wait_until_reached()
+    ok(gateway.admin.delete(f"/v1/admin/tenants/{tenant.id}"), 204)
+    gate.open()
+    eventually(lambda: script.seen["cancel"])
 
 
 def test_a_result_that_arrives_after_the_cancel_leaves_nothing(gateway, tenant, script):

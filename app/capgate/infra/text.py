@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+MOST_LISTED = 12
+
 # Postgres stores neither NUL nor a lone surrogate.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -29,12 +31,13 @@ def shorten(text: str, length: int = 80) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
-def suggest(name: str, valid: Iterable[str]) -> str:
+def suggest(name: str, valid: Iterable[str], *, likeness: float = 0.5) -> str:
     """A sentence that offers the nearest valid name, or else lists them."""
     names = list(valid)
-    if nearest := difflib.get_close_matches(name[:100], names, n=1, cutoff=0.5):
+    if nearest := difflib.get_close_matches(name[:100], names, n=1, cutoff=likeness):
         return f"Did you mean '{nearest[0]}'?"
-    return f"Valid: {shorten(', '.join(names), 400)}." if names else "None is taken here."
+    listed = ", ".join(names[:MOST_LISTED]) + (" and more" if len(names) > MOST_LISTED else "")
+    return f"Valid: {listed}." if names else "None is taken here."
 
 
 def byte_size(count: float) -> str:

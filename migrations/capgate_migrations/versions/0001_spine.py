@@ -146,6 +146,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["tenant_id"], ["tenants.id"], name=op.f("events_tenant_id_fkey"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("position", name=op.f("events_pkey")),
     )
+    op.create_index("events_by_id", "events", ["tenant_id", "id"], unique=True)
     op.create_index("events_by_job", "events", ["tenant_id", "job_id", "position"], unique=False)
     op.create_table(
         "jobs",

@@ -12,7 +12,8 @@ class Events(Repository):
 
     async def add(self, new: Sequence[Event]) -> None:
         if new:
-            await self._execute(events.insert(), [{**dict(event), "tenant_id": self.tenant_id} for event in new])
+            # A write is repeated when the answer to its COMMIT is lost.
+            await self._execute(self._insert().on_conflict_do_nothing(), [dict(event) for event in new])
 
     async def of_job(self, job_id: str, *, after: str | None, limit: int) -> list[Event]:
         """Oldest first, from the one that follows the event `after`, or from the start if the job has no such event."""

@@ -15,5 +15,6 @@ events = sa.Table(
     sa.Column("agent", sa.Text),
     sa.Column("data", Json, nullable=False),
     sa.Column("created_at", Time, nullable=False),
+    sa.Index("events_by_id", "tenant_id", "id", unique=True),
     sa.Index("events_by_job", "tenant_id", "job_id", "position"),
 )

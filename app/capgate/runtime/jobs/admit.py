@@ -44,7 +44,7 @@ from capgate.runtime.webhooks.service import check_receiver
 async def quote(rt: Runtime, caller: Caller, capability: AnyCapability, request: RunRequest) -> Quote:
     given = _validate(rt, capability, request)
     await inputs.check_files(rt, caller.tenant.id, given)
-    first, *others = rt.catalog.offers(capability, given, request.model)
+    first, *others = _affordable(rt, capability, request, given)
     dearest = max(offer.credits for offer in (first, *_within(others, request.max_credits)))
     return Quote(credits=first.credits, model=first.model, decision="allow", credits_with_fallback=dearest)
 

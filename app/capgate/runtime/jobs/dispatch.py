@@ -135,7 +135,7 @@ class Dispatch(Generic[R]):
         work = Work(model, model.translate(values), lease.job.traceparent)
         if paid:
             await rt.store.check()  # nothing is bought that could not be kept
-            if rt.stopping.is_set():
+            if rt.stopping.is_set() or lease.job.deadline <= clock.now():
                 raise Pause(0)
         lease.submitting = True
         lease.change(model=offer.model)
@@ -143,6 +143,7 @@ class Dispatch(Generic[R]):
         if paid:
             lease.change_attempt(phase=Phase.SUBMITTING, waiting_for_store=False)
             await lease.save()
+            lease.has_sent = True
         answer = await rt.catalog.providers[offer.provider].start(work)
         rt.metrics.submits.labels(offer.model, "accepted").inc()
         running = answer if isinstance(answer, Running) else None

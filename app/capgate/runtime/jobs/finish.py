@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import pydantic_core
@@ -9,7 +10,8 @@ import sqlalchemy as sa
 import structlog
 
 from capgate.infra import clock
-from capgate.infra.errors import GatewayError
+from capgate.infra.errors import GatewayError, OutcomeUnknown
+from capgate.infra.postgres import from_now
 from capgate.infra.text import clean
 from capgate.runtime.audit.repository import Events
 from capgate.runtime.audit.schemas import Actor, Event
@@ -49,6 +51,7 @@ async def finish(
     rt: Runtime, tx: LockedTenant, job: JobRecord, ending: Ending, notes: Sequence[Event] = ()
 ) -> JobRecord:
     """`job` is locked and unfinished. `notes` are events that its holder has yet to write."""
+    code = ending.error and ending.error.code
     still_at_vendor = ending.status is not Status.SUCCEEDED and job.attempt.running is not None
     values: dict[str, Any] = {
         "status": move(job.status, ending.status),
@@ -59,7 +62,10 @@ async def finish(
         "finished_at": clock.now(),
         "step": job.step + 1,  # so whoever holds the lease has lost it
     }
-    due_at = sa.func.now() if still_at_vendor else None
+    due_at: sa.ColumnElement[datetime] | None = sa.func.now() if still_at_vendor else None
+    if job.attempt.phase is Phase.SUBMITTING and code != OutcomeUnknown.code:
+        # Its holder hears the submit out, and then clears this. If that dies, a last step does.
+        due_at = from_now(rt.settings.vendor_timeout_seconds)
     await Jobs(tx).update(
         job, **values, model=job.model, attempt=job.attempt, due_at=due_at, lease_until=None, kept_result=None
     )
@@ -67,7 +73,6 @@ async def finish(
     tx.after_commit(lambda: _count(rt, job))
 
     await _settle(rt, tx, job)
-    code = job.error and job.error.code
     event = Event.new(
         f"job.{job.status}",
         job.id,
@@ -111,7 +116,7 @@ async def _settle(rt: Runtime, tx: LockedTenant, job: JobRecord) -> None:
 
 
 def _outcome_is_unknown(job: JobRecord) -> bool:
-    return job.attempt.phase is Phase.SUBMITTING or (job.error is not None and job.error.code == "outcome_unknown")
+    return job.attempt.phase is Phase.SUBMITTING or (job.error is not None and job.error.code == OutcomeUnknown.code)
 
 
 def _webhook_data(rt: Runtime, job: JobRecord) -> dict[str, Any]:

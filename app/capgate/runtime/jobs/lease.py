@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import structlog
 
-from capgate.infra.errors import BudgetExceeded, DatabaseUnavailable, NotFound
+from capgate.infra.errors import BudgetExceeded, DatabaseUnavailable
 from capgate.infra.postgres import TenantTransaction, from_now
 from capgate.runtime.artifacts.objects import Staging
 from capgate.runtime.artifacts.schemas import StoredArtifact
@@ -22,7 +22,7 @@ from capgate.runtime.jobs.finish import Ending, finish
 from capgate.runtime.jobs.record import JobRecord, changed
 from capgate.runtime.jobs.repository import Jobs
 from capgate.runtime.limits import ledger
-from capgate.runtime.tenants.lock import locked
+from capgate.runtime.tenants.lock import NoSuchTenant, locked
 
 log = structlog.get_logger()
 
@@ -40,10 +40,12 @@ class Lease:
         """With the changes that are not yet written."""
         self.submitting = False
         """This step has sent work to a vendor, and nobody else knows what came of it."""
+        self.has_sent = False
+        """Paid work really left in this step."""
         self.closing = False
         """The last write has begun. From here on, the lease being gone is no reason to interrupt."""
         self._changes: dict[str, Any] = {}
-        self._notes: list[Event] = []
+        self.notes: list[Event] = []
 
     def change(self, **values: Any) -> None:
         self._changes |= values
@@ -53,11 +55,12 @@ class Lease:
         self.change(attempt=self.job.attempt.model_copy(update=values))
 
     def note(self, event_type: str, **data: Any) -> None:
-        self._notes.append(Event.new(event_type, self.job.id, **data))
+        self.notes.append(Event.new(event_type, self.job.id, **data))
 
     async def renew(self) -> bool:
-        async with self._rt.db.connect(self.job.tenant_id) as db:
-            return await Jobs(db).update(self.job, lease_until=from_now(self._rt.settings.lease_seconds))
+        job = self.job  # as it is now: a release during the wait for a connection moves it on a step
+        async with self._rt.db.connect(job.tenant_id) as db:
+            return await Jobs(db).update(job, lease_until=from_now(self._rt.settings.lease_seconds))
 
     async def save(self) -> None:
         await self._write(lease_until=from_now(self._rt.settings.lease_seconds))
@@ -81,7 +84,7 @@ class Lease:
                 await Jobs(tx).update(stored, reserved=credits)
 
         try:
-            await self._persistently(reserve)
+            await self.persistently(reserve)
         except BudgetExceeded:
             return False
         self.job = self.job.model_copy(update={"reserved": credits})
@@ -93,39 +96,23 @@ class Lease:
                 job = (await self._still_ours(tx)).model_copy(update=self._changes)
                 # The work is paid for, so it is kept even where it takes the tenant past its storage limit.
                 await area.keep(tx, made, may_overrun=True)
-                return await finish(self._rt, tx, job, ending, self._notes)
+                return await finish(self._rt, tx, job, ending, self.notes)
 
         self.closing = True
-        self.job = await self._persistently(write)
-
-    async def record_late_acceptance(self) -> bool:
-        """After `LeaseLost`, store the vendor's id all the same. False if the job's row is gone."""
-
-        async def write() -> None:
-            async with self._rt.db.transaction(self.job.tenant_id) as tx:
-                await Jobs(tx).get(self.job.id)
-                if job := await Jobs(tx).record_late_acceptance(self.job):
-                    await Events(tx).add(self._notes)
-                    tx.after_commit(lambda: self._rt.queue.send([job.message()]))
-
-        try:
-            await self._persistently(write)
-        except LeaseLost:
-            return False
-        return True
+        self.job = await self.persistently(write)
 
     async def _write(self, **values: Any) -> None:
         async def write() -> None:
             async with self._rt.db.transaction(self.job.tenant_id) as tx:
                 if not await Jobs(tx).update(self.job, **self._changes, **values):
                     raise LeaseLost
-                await Events(tx).add(self._notes)
+                await Events(tx).add(self.notes)
                 tx.after_commit(self._changes.clear)
-                if self._notes:
-                    tx.after_commit(self._notes.clear)
+                if self.notes:
+                    tx.after_commit(self.notes.clear)
                     tx.after_commit(lambda: self._rt.signals.announce(changed(self.job.id)))
 
-        await self._persistently(write)
+        await self.persistently(write)
 
     async def _still_ours(self, tx: TenantTransaction) -> JobRecord:
         stored = await Jobs(tx).get(self.job.id, lock=True)
@@ -133,12 +120,12 @@ class Lease:
             raise LeaseLost
         return stored
 
-    async def _persistently(self, write: Callable[[], Awaitable[R]]) -> R:
+    async def persistently(self, write: Callable[[], Awaitable[R]]) -> R:
         """What is to be written may be all that is known of paid work."""
         while True:
             try:
                 return await write()
-            except NotFound:
+            except NoSuchTenant:
                 raise LeaseLost from None  # with its tenant
             except DatabaseUnavailable:
                 log.warning("waiting for Postgres")

@@ -8,13 +8,15 @@ from capgate.infra.errors import NotFound
 from capgate.infra.postgres import Repository, Time, from_now
 from capgate.infra.text import shorten
 from capgate.runtime.catalog.provider import Finished
-from capgate.runtime.jobs.record import JobRecord, Phase
+from capgate.runtime.jobs.record import JobRecord
 from capgate.runtime.jobs.schemas import JobQuery
 from capgate.runtime.jobs.tables import jobs
 
 RECORD = tuple(jobs.c[name] for name in JobRecord.model_fields)
 UNFINISHED = jobs.c.finished_at.is_(None)
 SCHEDULED = jobs.c.due_at.is_not(None)
+# A stopped job can linger at its vendor, and tie up a worker. Beyond this many, each still takes a slot.
+FREE_LINGERERS = 3
 
 
 class Jobs(Repository):
@@ -61,7 +63,9 @@ class Jobs(Repository):
         taken = long.with_only_columns(sa.func.count()).where(SCHEDULED).scalar_subquery()
         waiting = long.where(~SCHEDULED).order_by(jobs.c.id)
         if slots is not None:
-            waiting = waiting.limit(sa.func.greatest(0, sa.literal(slots, sa.BigInteger) - taken))
+            lingering = self._select(sa.func.count()).where(~UNFINISHED, SCHEDULED).correlate(None).scalar_subquery()
+            free = sa.literal(slots, sa.BigInteger) - taken - sa.func.greatest(0, lingering - FREE_LINGERERS)
+            waiting = waiting.limit(sa.func.greatest(0, free))
         from_slot = sa.literal(clock.now(), Time) + jobs.c.time_limit
         deadline = sa.case((jobs.c.timeout_seconds.is_(None), from_slot), else_=jobs.c.deadline)
         give = self._update(jobs.c.id.in_(waiting)).values(due_at=sa.func.now(), deadline=deadline)
@@ -82,14 +86,6 @@ class Jobs(Repository):
         """False, and nothing is written, if the job has changed hands since it was read."""
         held = self._update(jobs.c.id == job.id, jobs.c.step == job.step)
         return (await self._execute(held.values(values))).rowcount == 1
-
-    async def record_late_acceptance(self, job: JobRecord) -> JobRecord | None:
-        """The one write that needs no lease: only its author has the vendor's id. An ended job then recalls it."""
-        in_doubt = (jobs.c.attempt["phase"].astext == Phase.SUBMITTING) & (jobs.c.model == job.model)
-        due_at = sa.case((UNFINISHED, jobs.c.due_at), else_=sa.func.now())
-        record = self._update(jobs.c.id == job.id, in_doubt).values(attempt=job.attempt, due_at=due_at)
-        row = (await self._execute(record.returning(*RECORD))).first()
-        return JobRecord.model_validate(row) if row else None
 
     async def kept_result(self, job_id: str) -> Finished | None:
         kept = (await self._execute(self._select(jobs.c.kept_result).where(jobs.c.id == job_id))).scalar()

@@ -1,12 +1,14 @@
 """A job as callers ask for it and see it."""
 
+import difflib
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from capgate.infra.http import HttpUrl
 from capgate.infra.schema import Count, Input, Output, PageQuery
+from capgate.infra.text import shorten
 from capgate.runtime.audit.schemas import Actor
 from capgate.runtime.catalog.patterns import Pattern
 from capgate.runtime.jobs.states import Status
@@ -35,6 +37,15 @@ class RunRequest(Input):
     """Why you do this, for the people who read the record."""
     metadata: Metadata | None = Field(None, max_length=20)
     """Your own strings, handed back with the job."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_its_input_inside(cls, body: Any) -> Any:
+        if isinstance(body, dict) and "input" not in body and (strays := body.keys() - cls.model_fields.keys()):
+            stray = shorten(min(strays))
+            if not difflib.get_close_matches(stray, ["input"]):
+                raise ValueError(f'the capability\'s own fields go inside "input", as in {{"input": {{"{stray}": …}}}}')
+        return body
 
 
 class Quote(Output):

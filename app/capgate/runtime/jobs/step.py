@@ -27,13 +27,13 @@ from capgate.runtime.jobs import stop
 from capgate.runtime.jobs.dispatch import Pause
 from capgate.runtime.jobs.finish import Ending
 from capgate.runtime.jobs.lease import Lease, LeaseLost
-from capgate.runtime.jobs.recall import recall, tell_vendor
+from capgate.runtime.jobs.recall import recall, record_late_answer
 from capgate.runtime.jobs.record import JobRecord, Phase, ended
 from capgate.runtime.jobs.repository import Jobs
 from capgate.runtime.jobs.run import Run
 from capgate.runtime.jobs.states import Status, move
 from capgate.runtime.limits import ledger
-from capgate.runtime.tenants.lock import read_tenant
+from capgate.runtime.tenants.lock import NoSuchTenant, read_tenant
 
 log = structlog.get_logger()
 
@@ -56,7 +56,7 @@ async def work(rt: Runtime, lease: Lease) -> JobRecord:
     job = lease.job
     with structlog.contextvars.bound_contextvars(request_id=job.request_id, tenant_id=job.tenant_id, job_id=job.id):
         # Either way, the job is now someone else's concern: its new holder's, or the sweeper's.
-        with suppress(LeaseLost, Unavailable):
+        with suppress(LeaseLost, NoSuchTenant, Unavailable):
             await (recall(rt, lease) if job.has_ended else _watch_over(rt, lease))
         return lease.job
 
@@ -101,11 +101,20 @@ def _should_interrupt(rt: Runtime, lease: Lease, held: bool) -> bool:
         return False
     if not held:
         # Even for a job that has ended, a paid submit is heard out: its answer holds the id to cancel by.
-        return not (lease.submitting and lease.job.attempt.phase is not Phase.IDLE)
+        return not (lease.submitting and lease.has_sent)
     return rt.stopping.is_set() and not lease.submitting
 
 
 async def _advance(rt: Runtime, lease: Lease) -> None:
+    try:
+        await _run_capability(rt, lease)
+    except LeaseLost:
+        if lease.has_sent:
+            await record_late_answer(rt, lease)
+        raise
+
+
+async def _run_capability(rt: Runtime, lease: Lease) -> None:
     async with objects.staging(rt, lease.job.tenant_id, lease.job.actor) as area:
         try:
             capability = await _begin(rt, lease)
@@ -114,7 +123,7 @@ async def _advance(rt: Runtime, lease: Lease) -> None:
             output = clean((await capability.run(run, given)).model_dump(mode="json"))
             await lease.end(Ending(Status.SUCCEEDED, run.credits, output), area, run.made)
         except Pause as pause:
-            await _pause(rt, lease, pause.seconds)
+            await lease.release(due_in=pause.seconds)
         except Unavailable as outage:
             setbacks = lease.job.attempt.setbacks
             wait = min(rt.settings.retry_delay(setbacks), rt.settings.poll_seconds)
@@ -122,7 +131,7 @@ async def _advance(rt: Runtime, lease: Lease) -> None:
                 lease.note("job.waiting_for_storage")
                 lease.change_attempt(waiting_for_store=True)
             lease.change_attempt(setbacks=setbacks + 1)
-            await _pause(rt, lease, wait)
+            await lease.release(due_in=wait)
         except GatewayError as error:
             await lease.end(Ending.failure(error), area)
         except LeaseLost:
@@ -134,6 +143,9 @@ async def _advance(rt: Runtime, lease: Lease) -> None:
 
 async def _begin(rt: Runtime, lease: Lease) -> AnyCapability:
     job = lease.job
+    if job.deadline <= clock.now():
+        await stop.expire(rt, job.tenant_id, job.id)
+        raise LeaseLost
     if (capability := rt.catalog.capabilities.get(job.capability)) is None:
         raise NotConfigured(f"The worker does not have the capability {job.capability}.")
     if job.long and job.attempt.phase is Phase.IDLE:
@@ -148,12 +160,3 @@ async def _begin(rt: Runtime, lease: Lease) -> AnyCapability:
         lease.note("job.started")
         await lease.save()
     return capability
-
-
-async def _pause(rt: Runtime, lease: Lease, seconds: float) -> None:
-    try:
-        await lease.release(due_in=seconds)
-    except LeaseLost:
-        if lease.submitting and lease.job.attempt.running and not await lease.record_late_acceptance():
-            await tell_vendor(rt, lease.job)
-        raise

@@ -52,8 +52,11 @@ def _owed(job: JobRecord) -> int:
 
 def _why_late(job: JobRecord) -> GatewayError:
     if job.timeout_seconds:
-        cause = " The gateway could not reach its file store." if job.attempt.waiting_for_store else ""
-        return Timeout(f"The job did not end within its timeout_seconds of {job.timeout_seconds:g}.{cause}")
+        late = f"The job did not end within its timeout_seconds of {job.timeout_seconds:g}."
+        if job.attempt.phase is Phase.SUBMITTING:
+            hint = "If the vendor does the work, it is charged. A new job is charged too, so give that one longer."
+            return Timeout(f"{late} The vendor had been sent the work, and had not answered.", hint=hint)
+        return Timeout(f"{late} The file store was out of reach." if job.attempt.waiting_for_store else late)
     if job.attempt.waiting_for_store:
         return StorageUnavailable()
     if job.attempt.phase is Phase.SUBMITTING:

@@ -20,7 +20,7 @@ class EventType(StrEnum):
 
 def _known_event(pattern: str) -> str:
     if not any(matches(pattern, event_type) for event_type in EventType):
-        raise ValueError(f"Unknown event type. {suggest(pattern, EventType)}")
+        raise ValueError(f"Unknown event type. {suggest(pattern, EventType, likeness=0.75)}")
     return pattern
 
 
