@@ -5,7 +5,7 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from capgate.capabilities import BUILT_IN
+from capgate.capabilities import BUILT_IN, FEATURES
 from capgate.infra import redis as redis_client
 from capgate.infra.errors import DatabaseUnavailable, StartupError
 from capgate.infra.http import Outbound
@@ -18,9 +18,12 @@ from capgate.infra.settings import DatabaseSettings, Settings
 from capgate.infra.vault import Vault
 from capgate.providers import config
 from capgate.providers.sandbox import provider as sandbox
+from capgate.providers.sandbox.pages import SamplePages
 from capgate.providers.wire import Account
 from capgate.runtime.artifacts.links import Links
+from capgate.runtime.artifacts.serving import SignedLinks
 from capgate.runtime.catalog.catalog import Catalog
+from capgate.runtime.catalog.feature import Feature
 from capgate.runtime.context import Runtime
 from capgate.runtime.limits.quotas import QuotaGate
 from capgate.runtime.limits.rates import RateLimiter
@@ -68,6 +71,7 @@ async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
         yield Runtime(
             settings=settings,
             catalog=_catalog(settings, configured, http),
+            features=[*FEATURES, Feature(hosts=[SignedLinks(), *([SamplePages()] if settings.sandbox else [])])],
             db=db,
             redis=redis,
             store=store,
@@ -80,6 +84,7 @@ async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
             links=Links(vault, settings.public_url),
             parsers=parsers,
             metrics=Metrics(),
+            browsers=asyncio.Semaphore(settings.browsers),
         )
 
 
@@ -87,6 +92,7 @@ def _catalog(settings: Settings, configured: config.Config, http: Outbound) -> C
     providers = {
         name: each.kind.adapter(Account(http, settings, each.base_url, each.key))
         for name, each in configured.providers.items()
+        if each.kind.adapter
     }
     models = list(configured.models)
     if settings.sandbox:
@@ -94,7 +100,8 @@ def _catalog(settings: Settings, configured: config.Config, http: Outbound) -> C
         served = {model.capability for model in models}
         models += [model for model in sandbox.MODELS if model.capability not in served]
         providers.setdefault(sandbox.NAME, sandbox.Sandbox(settings.public_url))
-    return Catalog(BUILT_IN, models, providers)
+    lacking = {each.name: lack for each in BUILT_IN if each.lacks and (lack := each.lacks(settings))}
+    return Catalog(BUILT_IN, models, providers, lacking)
 
 
 async def _end(task: asyncio.Task[None]) -> None:

@@ -20,9 +20,10 @@ PUBLIC = {
     "/docs",
     "/docs/{asset}",
     "/files/{tenant_id}/{artifact_id}/{name}",
+    "/shares/{share_id}/{name}",
     "/sandbox/pages/{slug}",
 }
-OWNER_ONLY = {"POST /v1/keys/rotate", "POST /v1/webhook-secret/rotate"}
+OWNER_ONLY = {"POST /v1/keys/rotate", "POST /v1/storage/purge", "POST /v1/webhook-secret/rotate"}
 # Parameters that name something which is no tenant's own. All others come from the `belongings` fixture.
 COMMON = {
     "/v1/run/{capability}": {"capability": "web.search"},

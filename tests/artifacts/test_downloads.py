@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from yarl import URL
 
-from capgate.api.downloads import requested_span
 from capgate.infra.errors import RangeNotSatisfiable
 from capgate.infra.s3 import PART_BYTES
 from capgate.infra.vault import Vault
+from capgate.runtime.artifacts.serving import requested_span
 from tests.support import media
 from tests.support.client import refusal
 

@@ -3,7 +3,7 @@
 import pytest
 from jsonschema import validate
 
-from capgate.capabilities import image
+from capgate.capabilities.image import generate as image
 from capgate.infra.errors import InvalidInput
 from capgate.runtime.catalog.catalog import Catalog
 from capgate.runtime.catalog.model import Model

@@ -5,6 +5,7 @@ import gzip
 from datetime import timedelta
 from email.utils import format_datetime
 from ipaddress import ip_network
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -13,8 +14,10 @@ from yarl import URL
 
 from capgate.infra import clock
 from capgate.infra.errors import BlockedAddress, FetchFailed, TooLarge
-from capgate.infra.http import MOST_REDIRECTS, Outbound, as_written, check_url, read_at_most, retry_after
+from capgate.infra.http import Outbound, as_written, check_url, retry_after
 from capgate.infra.settings import MB, Settings
+from capgate.runtime.visits import fetch as fetching
+from capgate.runtime.visits.fetch import MOST_REDIRECTS
 from tests.support.gateway import ALLOWED_HOST
 from tests.support.loopback import endless, hang_up, reply
 from tests.support.receiver import Receiver, Tripwire
@@ -25,10 +28,11 @@ def fetch(*addresses, **options):
 
     async def run():
         http = Outbound(Settings.model_construct(outbound_allow=[ip_network(ALLOWED_HOST)]))
+        rt = SimpleNamespace(http=http, host_for=lambda _url: None)
         try:
             for address in addresses:
-                async with http.fetch(address, **options) as response:
-                    body = await read_at_most(response.content.iter_any(), MB, "The file")
+                async with fetching.fetch(rt, "ten_0", address, **options) as fetched:
+                    body = await fetched.read(MB, "The file")
             return body
         finally:
             await http.close()

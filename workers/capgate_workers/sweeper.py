@@ -29,10 +29,11 @@ class Sweeper:
     async def run(self) -> None:
         urgent = (self._requeue, jobs.expire, courier.nudge_due)
         housekeeping = (jobs.forget_old, courier.forget_old, artifacts.expire, objects.delete_loose)
+        chores = [chore for feature in self._rt.features for chore in feature.chores]
         often = self._rt.settings.sweep_seconds
         # A loop for each, so that one service's outage holds up only the duties that need it.
         async with asyncio.TaskGroup() as group:
-            for duty in (*urgent, *housekeeping):
+            for duty in (*urgent, *housekeeping, *chores):
                 group.create_task(self._repeat(duty, often if duty in urgent else often * HOUSEKEEPING_EVERY))
 
     async def _repeat(self, duty: Callable[[Runtime], Awaitable[None]], every: float) -> None:

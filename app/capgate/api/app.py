@@ -11,7 +11,8 @@ from fastapi import FastAPI
 
 from capgate.api import openapi, problems
 from capgate.api.envelope import Envelope
-from capgate.api.routes import ROUTERS, sandbox
+from capgate.api.routes import ROUTERS, public
+from capgate.api.visits import PagesGate
 from capgate.infra.logs import configure_logs
 from capgate.infra.settings import Settings
 from capgate.runtime.context import Runtime
@@ -40,8 +41,9 @@ def app_for(settings: Settings) -> FastAPI:
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    for router in (*ROUTERS, sandbox.router) if settings.sandbox else ROUTERS:
+    for router in (*ROUTERS, public.sandbox) if settings.sandbox else ROUTERS:
         app.router.routes += router.routes
+    app.add_middleware(PagesGate)
     app.add_middleware(Envelope)
     problems.install(app)
     return app

@@ -9,7 +9,14 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
 
-from capgate.infra.errors import GatewayError, InvalidInput, MethodNotAllowed, NotFound, Unauthorized
+from capgate.infra.errors import (
+    GatewayError,
+    InvalidInput,
+    MethodNotAllowed,
+    NotFound,
+    RangeNotSatisfiable,
+    Unauthorized,
+)
 from capgate.infra.schema import MOST_FAULTS_REPORTED, Output, field_errors, omitted_when_null
 from capgate.infra.text import clean, shorten, suggest
 
@@ -53,6 +60,8 @@ def problem(error: GatewayError, request_id: str, headers: Mapping[str, str] | N
     response = Response(document.model_dump_json(), error.status, headers, MEDIA_TYPE)
     if error.retry_after is not None:
         response.headers["Retry-After"] = str(max(1, math.ceil(error.retry_after)))
+    if isinstance(error, RangeNotSatisfiable):
+        response.headers["Content-Range"] = f"bytes */{error.size}"
     if isinstance(error, Unauthorized):
         response.headers["WWW-Authenticate"] = "Bearer"
     return response

@@ -1,7 +1,19 @@
-"""What an agent can do. Each capability is one declaration, in one module."""
+"""What an agent can do. Each capability is one declaration."""
 
-from capgate.capabilities import image, video
-from capgate.capabilities.web import search
-from capgate.runtime.catalog.capability import AnyCapability
+from capgate.capabilities import drive, page, video
+from capgate.capabilities.image import generate, transform
+from capgate.capabilities.web import crawl, read, screenshot, search
+from capgate.runtime.catalog.feature import Feature
 
-BUILT_IN: tuple[AnyCapability, ...] = (image.GENERATE, video.GENERATE, search.SEARCH)
+FEATURES = (
+    Feature(capabilities=[generate.GENERATE]),
+    transform.FEATURE,
+    Feature(capabilities=[video.GENERATE]),
+    Feature(capabilities=[search.SEARCH]),
+    read.FEATURE,
+    crawl.FEATURE,
+    screenshot.FEATURE,
+    drive.FEATURE,
+    page.FEATURE,
+)
+BUILT_IN = tuple(capability for feature in FEATURES for capability in feature.capabilities)

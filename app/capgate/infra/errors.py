@@ -136,6 +136,10 @@ class RangeNotSatisfiable(GatewayError):
     code, status = "range_not_satisfiable", 416
     hint = "Ask for a range within the size that Content-Range gives."
 
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+
 
 class InvalidInput(GatewayError):
     """The request is not valid."""

@@ -23,10 +23,9 @@ from capgate.infra.errors import BlockedAddress, FetchFailed, TooLarge
 from capgate.infra.settings import Settings
 from capgate.infra.text import byte_size, shorten
 
-MOST_REDIRECTS = 5
 LONGEST_URL = 4096
 CONNECT_SECONDS = 10
-_FETCH_TIMEOUT = aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=30)
+FETCH_TIMEOUT = aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=30)
 
 
 def check_url(text: str) -> str:
@@ -83,12 +82,22 @@ def describe_failure(error: BaseException) -> str:
     return "the connection broke"
 
 
+def require_within(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise TooLarge(f"{what} is larger than the limit of {byte_size(limit)}.")
+
+
+async def at_most(chunks: AsyncIterator[bytes], limit: int, what: str) -> AsyncIterator[bytes]:
+    size = 0
+    async for chunk in chunks:
+        require_within(size := size + len(chunk), limit, what)
+        yield chunk
+
+
 async def read_at_most(chunks: AsyncIterator[bytes], limit: int, what: str) -> bytes:
     body = bytearray()
-    async for chunk in chunks:
+    async for chunk in at_most(chunks, limit, what):
         body += chunk
-        if len(body) > limit:
-            raise TooLarge(f"{what} is larger than the limit of {byte_size(limit)}.")
     return bytes(body)
 
 
@@ -125,27 +134,7 @@ class Outbound:
         except (aiohttp.ClientError, TimeoutError, UnicodeError) as error:
             if isinstance(getattr(error, "os_error", None), _GuardRefusal):
                 raise _blocked(url) from None
-            raise FetchFailed(f"{_host(url)}: {describe_failure(error)}.", retryable=True) from None
-
-    @asynccontextmanager
-    async def fetch(self, address: str, *, trust: URL | None = None) -> AsyncIterator[aiohttp.ClientResponse]:
-        """GET an address, following redirects, up to a successful answer. Only the origin `trust` skips the guard."""
-        url = _follow("", address)
-        for _ in range(MOST_REDIRECTS + 1):
-            trusted = trust is not None and same_origin(url, trust)
-            async with self.request("GET", url, trusted=trusted, timeout=_FETCH_TIMEOUT) as response:
-                if response.status in (301, 302, 303, 307, 308) and "Location" in response.headers:
-                    url = _follow(str(url), response.headers["Location"])
-                    continue
-                if response.status not in (200, 203):
-                    raise FetchFailed(
-                        f"{_host(url)} answered {response.status}.",
-                        retryable=response.status in (408, 429) or response.status >= 500,
-                        retry_after=retry_after(response.headers),
-                    )
-                yield response
-                return
-        raise FetchFailed(f"{_host(url)} redirected more than {MOST_REDIRECTS} times.")
+            raise FetchFailed(f"{host_of(url)}: {describe_failure(error)}.", retryable=True) from None
 
     async def close(self) -> None:
         for session in (self._guarded, self.trusted, self.trusted_once):
@@ -166,18 +155,18 @@ def _session(**connector: Any) -> aiohttp.ClientSession:
     )
 
 
-def _follow(base: str, link: str) -> URL:
+def follow(base: str, link: str) -> URL:
     try:
         return as_written(check_url(urljoin(base, link)))
     except ValueError:
         raise FetchFailed("The address, or a redirect from it, is not a plain http or https URL.") from None
 
 
-def _host(url: URL) -> str:
+def host_of(url: URL) -> str:
     return shorten(url.host or "")
 
 
 def _blocked(url: URL) -> BlockedAddress:
     return BlockedAddress(
-        f"{_host(url)} is not a public address. The operator can allow its network in CAPGATE_OUTBOUND_ALLOW."
+        f"{host_of(url)} is not a public address. The operator can allow its network in CAPGATE_OUTBOUND_ALLOW."
     )

@@ -25,7 +25,7 @@ from capgate.infra.settings import DatabaseSettings
 log = structlog.get_logger()
 
 # The newest migration that this code needs.
-SCHEMA_REVISION = "0001"
+SCHEMA_REVISION = "0004"
 
 metadata = sa.MetaData(
     naming_convention={

@@ -1,5 +1,6 @@
 """Every setting, read from `CAPGATE_*` variables. docs/settings.md describes them for operators."""
 
+import re
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -15,6 +16,8 @@ from pydantic import (
     PositiveInt,
     SecretStr,
     ValidationError,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -85,6 +88,12 @@ Networks = Annotated[list[IPv4Network | IPv6Network], NoDecode, BeforeValidator(
 Size = Annotated[ByteSize, Field(gt=0)]
 
 
+def _is_a_domain(name: str) -> str:
+    if not re.fullmatch(r"([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)*[a-z]([a-z0-9-]*[a-z0-9])?", name):
+        raise ValueError("must be a domain such as pages.example.com, with no scheme, port or *")
+    return name
+
+
 class DatabaseSettings(BaseSettings):
     """All that `capgate migrate` needs."""
 
@@ -123,6 +132,7 @@ class Settings(DatabaseSettings):
     admin_token: Annotated[SecretStr, _secret_of(16)]
     secret_key: Annotated[SecretStr, _secret_of(32)]
     public_url: Annotated[BaseUrl, AfterValidator(_can_start_links)] = "http://127.0.0.1:8000"
+    pages_domain: Annotated[str, BeforeValidator(str.lower), AfterValidator(_is_a_domain)] = "pages.localhost"
     outbound_allow: Networks = []
     config: Path | None = None
     sandbox: bool = False
@@ -131,6 +141,8 @@ class Settings(DatabaseSettings):
     max_json_depth: int = Field(64, ge=8, le=190)  # the parser itself stops at 200
     max_upload_bytes: Size = ByteSize(2048 * MB)
     max_fetch_bytes: Size = ByteSize(25 * MB)
+    max_archive_files: PositiveInt = 10_000
+    max_archive_bytes: Size = ByteSize(1024 * MB)
     max_image_pixels: PositiveInt = 100_000_000
     parse_seconds: PositiveFloat = 30
     parse_memory_bytes: Size = ByteSize(1536 * MB)
@@ -152,8 +164,30 @@ class Settings(DatabaseSettings):
     webhook_timeout_seconds: PositiveFloat = 15
     webhook_retry_delays: Delays = [5, 300, 1800, 7200, 18000, 36000, 50400, 72000, 86400]
 
+    chromium: Path | None = None
+    browsers: PositiveInt = 2
+    browser_seconds: PositiveFloat = 45
+    crawl_delay_seconds: PositiveFloat = 0.5
+
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     log_format: Literal["json", "text"] = "json"
+
+    @field_validator("pages_domain")
+    @classmethod
+    def _leaves_out_the_api(cls, domain: str, info: ValidationInfo) -> str:
+        if (urlsplit(info.data.get("public_url", "")).hostname or "").endswith(f".{domain}"):
+            raise ValueError("must not hold the host of CAPGATE_PUBLIC_URL: every host under it is a tenant's site")
+        return domain
+
+    def pages_origin(self, label: str) -> str:
+        """The origin of one host under the pages domain. Its scheme and port follow the public URL."""
+        public = urlsplit(self.public_url)
+        return f"{public.scheme}://{label}.{self.pages_domain}" + (f":{public.port}" if public.port else "")
+
+    def pages_label(self, host: str) -> str | None:
+        """What stands before the pages domain in a host name; None for a host that is not under it."""
+        label, found, rest = host.lower().rstrip(".").rpartition(f".{self.pages_domain}")
+        return label if found and not rest else None
 
     def retry_delay(self, failures_before: int) -> float:
         return self.retry_delays[min(failures_before, len(self.retry_delays) - 1)]

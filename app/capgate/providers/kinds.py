@@ -13,7 +13,7 @@ from capgate.runtime.catalog.provider import Provider
 @dataclass(frozen=True)
 class Kind:
     name: str
-    adapter: Callable[[Account], Provider]
+    adapter: Callable[[Account], Provider] | None
     capabilities: tuple[str, ...]
     base_url: str | None
     """Where the vendor has one address. A provider at that address needs a key."""

@@ -1,10 +1,12 @@
 """All that one process holds. `capgate.wiring` builds it; every use case takes it as `rt`."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from redis.asyncio import Redis
+from yarl import URL
 
 from capgate.infra.http import Outbound
 from capgate.infra.metrics import Metrics
@@ -17,14 +19,17 @@ from capgate.infra.settings import Settings
 from capgate.infra.vault import Vault
 from capgate.runtime.artifacts.links import Links
 from capgate.runtime.catalog.catalog import Catalog
+from capgate.runtime.catalog.feature import Feature
 from capgate.runtime.limits.quotas import QuotaGate
 from capgate.runtime.limits.rates import RateLimiter
+from capgate.runtime.visits.visit import Host
 
 
 @dataclass(frozen=True, kw_only=True)
 class Runtime:
     settings: Settings
     catalog: Catalog
+    features: Sequence[Feature]
     db: Database
     redis: Redis
     store: ObjectStore
@@ -37,9 +42,15 @@ class Runtime:
     links: Links
     parsers: Parsers
     metrics: Metrics
+    browsers: asyncio.Semaphore
+    """Taken for as long as a headless browser runs."""
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     quick_jobs: set[asyncio.Task[Any]] = field(default_factory=set)
     """Those running in this process. They outlive the requests that began them."""
+
+    def host_for(self, url: URL) -> Host | None:
+        """What answers this address, if it is one of the gateway's own."""
+        return next((host for feature in self.features for host in feature.hosts if host.serves(self, url)), None)
 
     def stop(self) -> None:
         """Begin a clean shutdown: claim nothing new, end every wait, let open submits finish."""

@@ -1,12 +1,12 @@
 """One module for each group of routes. A function's name is its operation id, and so a method's name in SDKs."""
 
-from capgate.api.routes import account, admin, artifacts, capabilities, jobs, service, webhooks
+from capgate.api.routes import account, admin, artifacts, capabilities, jobs, public, service, webhooks
 
 ROUTERS = (
     jobs.router,
     capabilities.router,
     artifacts.router,
-    artifacts.links,
+    public.router,
     account.router,
     account.owner,
     webhooks.router,

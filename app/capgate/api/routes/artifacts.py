@@ -2,15 +2,15 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from capgate.api.access import CurrentCaller, PublicRoute, Rt, TenantRoute
-from capgate.api.downloads import download
+from capgate.api.access import CurrentCaller, Rt, TenantRoute
 from capgate.api.parsing import declared_length
+from capgate.api.visits import respond, visit_of
 from capgate.infra.schema import Page, PageQuery
 from capgate.runtime.artifacts import service
 from capgate.runtime.artifacts.schemas import Artifact
+from capgate.runtime.artifacts.serving import download_headers, file_reply
 
 router = APIRouter(prefix="/v1/artifacts", route_class=TenantRoute, tags=["artifacts"])
-links = APIRouter(route_class=PublicRoute, include_in_schema=False)
 
 _BYTES = {"schema": {"type": "string", "format": "binary"}}
 _DOWNLOAD: dict[int | str, dict[str, Any]] = {
@@ -60,9 +60,9 @@ async def get_artifact(rt: Rt, caller: CurrentCaller, artifact_id: str) -> Artif
     return rt.links.present(caller.tenant.id, await service.get(rt, caller.tenant.id, artifact_id))
 
 
-@router.delete("/{artifact_id}", status_code=204)
+@router.delete("/{artifact_id}", status_code=204, responses={409: {}})
 async def delete_artifact(rt: Rt, caller: CurrentCaller, artifact_id: str) -> None:
-    """Its links stop working, and its storage is free at once."""
+    """Its links stop working, and its storage is free at once. One that the drive or a site holds stays."""
     await service.delete(rt, caller, artifact_id)
 
 
@@ -70,13 +70,8 @@ async def delete_artifact(rt: Rt, caller: CurrentCaller, artifact_id: str) -> No
 @router.head("/{artifact_id}/content", include_in_schema=False)
 async def download_artifact(rt: Rt, caller: CurrentCaller, request: Request, artifact_id: str) -> Response:
     """Its bytes, or a range of them."""
-    return await download(rt, request, caller.tenant.id, await service.get(rt, caller.tenant.id, artifact_id))
-
-
-# The last part of the path is only there to name the saved file.
-@links.api_route("/files/{tenant_id}/{artifact_id}/{name}", methods=["GET", "HEAD"])
-async def follow_link(
-    rt: Rt, request: Request, tenant_id: str, artifact_id: str, expires: str = "", signature: str = ""
-) -> Response:
-    rt.links.verify(tenant_id, artifact_id, expires, signature)
-    return await download(rt, request, tenant_id, await service.get_linked(rt, tenant_id, artifact_id))
+    stored, visit = (
+        await service.get(rt, caller.tenant.id, artifact_id),
+        await visit_of(request, rt.settings.public_url),
+    )
+    return await respond(rt, file_reply(visit, caller.tenant.id, stored, download_headers(stored)))

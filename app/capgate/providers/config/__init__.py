@@ -1,16 +1,19 @@
 """The operator's TOML file, laid over the shipped providers and models. docs/providers.md gives its format."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from yarl import URL
+
 from capgate.infra.errors import StartupError
-from capgate.providers.config.files import ConfigFault, OperatorFile, read_operator_file, read_shipped
+from capgate.providers.config.files import ConfigFault, Entry, OperatorFile, read_operator_file, read_shipped
 from capgate.providers.config.models import ModelList
 from capgate.providers.config.providers import ProviderConfig, merge_providers
-from capgate.providers.kinds import KINDS
+from capgate.providers.kinds import KINDS, Kind
 from capgate.runtime.catalog.capability import AnyCapability
 from capgate.runtime.catalog.model import Model
+from capgate.runtime.catalog.provider import LOCAL
 
 __all__ = ["Config", "ProviderConfig", "load", "variables_for"]
 
@@ -24,12 +27,29 @@ class Config:
 
 def load(path: Path | None, environment: Mapping[str, str], capabilities: Mapping[str, AnyCapability]) -> Config:
     shipped = read_shipped()
+    local = {name: each.local_credits for name, each in capabilities.items() if each.local_credits is not None}
+    shipped = replace(shipped, models=_local_models(local) | shipped.models)
     try:
         own = read_operator_file(path) if path else OperatorFile()
         providers = merge_providers(shipped, own.providers, environment)
+        providers[LOCAL] = ProviderConfig(Kind(LOCAL, None, tuple(local), None, False), URL(), None, True)
         return Config(providers, ModelList(shipped, providers, capabilities).merged_with(own.models))
     except ConfigFault as fault:
         raise StartupError(f"{path} (CAPGATE_CONFIG): {fault}" if path else str(fault)) from None
+
+
+def _local_models(prices: Mapping[str, int]) -> dict[str, Entry]:
+    """They are shipped models like any other, so that the file can change their prices or switch them off."""
+    entries: list[Entry] = [
+        {
+            "name": f"local-{capability.rpartition('.')[2]}",
+            "capability": capability,
+            "provider": LOCAL,
+            "credits": credits,
+        }
+        for capability, credits in prices.items()
+    ]
+    return {entry["name"]: entry for entry in entries}
 
 
 def variables_for(capability: str) -> list[str]:

@@ -13,6 +13,7 @@ from capgate.infra.text import suggest
 from capgate.providers.config.files import ConfigFault, Entry, Shipped, validate, within
 from capgate.providers.kinds import KINDS, Kind
 from capgate.providers.sandbox.provider import NAME as SANDBOX
+from capgate.runtime.catalog.provider import LOCAL
 
 
 def _variable_name(text: str) -> str:
@@ -53,8 +54,8 @@ def merge_providers(
         if not switched_on and name not in own:
             continue
         with within(f"[providers.{name}]"):
-            if name == SANDBOX:
-                raise ConfigFault("this name belongs to the built-in samples; choose another")
+            if name in (SANDBOX, LOCAL):
+                raise ConfigFault("this name belongs to a built-in provider; choose another")
             entry = validate(_ProviderEntry, base | given)
             kind = _kind(entry)
             url = _base_url(entry, kind, variables)

@@ -3,7 +3,12 @@
 from html import escape
 from typing import Any, NamedTuple
 
+from yarl import URL
+
+from capgate.infra.errors import NotFound
 from capgate.infra.text import shorten
+from capgate.runtime.context import Runtime
+from capgate.runtime.visits.visit import Reply, Visit
 
 PATH = "/sandbox/pages"
 
@@ -57,7 +62,17 @@ def results(query: str, public_url: str) -> list[dict[str, Any]]:
     ]
 
 
-def html(article: Article) -> str:
+class SamplePages:
+    def serves(self, rt: Runtime, url: URL) -> bool:
+        return str(url).startswith(f"{rt.settings.public_url}{PATH}/")
+
+    async def answer(self, rt: Runtime, visit: Visit) -> Reply:
+        if visit.url.name not in ARTICLES:
+            raise NotFound("There is no such sample page.")
+        return Reply(200, {"Content-Type": "text/html; charset=utf-8"}, _html(ARTICLES[visit.url.name]).encode())
+
+
+def _html(article: Article) -> str:
     title = escape(f"[Sample] {article.title}")
     body = "\n".join(f"<p>{escape(paragraph)}</p>" for paragraph in article.paragraphs)
     return f"""<!doctype html>

@@ -1,62 +1,58 @@
-"""Inputs of type *file*: an artifact id, an http(s) URL or a data URI.
+"""Inputs of type *file*: an artifact id, an http(s) URL, a data URI, or a reference that a `FileResolver` knows.
 
-At admission an id must be the tenant's own, and a data URI becomes an artifact. The bytes are read, and checked to
-be the right kind of media, when the job runs and before anything is spent.
+At admission an id or a reference must be the tenant's own, and a data URI becomes an artifact. The bytes are read,
+and checked to be the right kind of media, when the job runs and before anything is spent.
 """
 
 import asyncio
-from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import AfterValidator, BaseModel
 
-from capgate.infra.errors import FieldError, InvalidInput, NotFound, TooLarge
-from capgate.infra.http import check_url, read_at_most
-from capgate.infra.text import byte_size
-from capgate.runtime.artifacts import data_uri, objects, service
+from capgate.infra.errors import FieldError, InvalidInput, NotFound
+from capgate.infra.http import check_url, follow, require_within
+from capgate.runtime.artifacts import data_uri, media_types, objects, service
 from capgate.runtime.artifacts.probe import MediaKind, Probe
 from capgate.runtime.artifacts.schemas import StoredArtifact
 from capgate.runtime.context import Runtime
+from capgate.runtime.visits.fetch import fetch
 
 Place = tuple[str | int, ...]
+Wanted = TypeVar("Wanted")
 
 
 class FileInput(str):
     """Marks a string in a validated input as a file, so that the runtime can find it."""
 
-    kind: ClassVar[MediaKind]
-
-    @property
-    def is_artifact(self) -> bool:
-        return self.startswith("art_")
+    kind: ClassVar[MediaKind | None] = None
 
     @classmethod
     def check(cls, text: str) -> str:
-        file = cls(text)
-        if text.lower().startswith(("http://", "https://")):
+        if is_url(text):
             check_url(text)
-        elif not (file.is_artifact or data_uri.is_data_uri(text)):
-            raise ValueError("must be an artifact id, an http(s) URL or a data URI; POST /v1/artifacts stores a file")
-        return file
+        return cls(text)
 
 
 class ImageInput(FileInput):
     kind = "image"
 
 
+File = Annotated[str, AfterValidator(FileInput.check)]
 ImageFile = Annotated[str, AfterValidator(ImageInput.check)]
 
 
-def files_in(value: Any, place: Place = ()) -> Iterator[tuple[Place, FileInput]]:
-    match value:
-        case FileInput():
-            yield place, value
-        case BaseModel():
-            for name, item in value:
-                yield from files_in(item, (*place, name))
-        case list():
-            for index, item in enumerate(value):
-                yield from files_in(item, (*place, index))
+def is_url(file: str) -> bool:
+    return file[:8].lower().startswith(("http://", "https://"))
+
+
+def find_in(value: Any, wanted: type[Wanted], place: Place = ()) -> Iterator[tuple[Place, Wanted]]:
+    if isinstance(value, wanted):
+        yield place, value
+    elif isinstance(value, BaseModel | list):
+        for step, item in value if isinstance(value, BaseModel) else enumerate(value):
+            yield from find_in(item, wanted, (*place, step))
 
 
 def put_at(values: Any, place: Place, new: str) -> None:
@@ -70,47 +66,63 @@ def field_name(place: Place) -> str:
 
 
 async def check_files(rt: Runtime, tenant_id: str, given: BaseModel) -> dict[Place, data_uri.DataUri]:
-    """Refuse artifacts that are not the tenant's. Answers the files that came inside the input."""
+    """Refuse files that are not the tenant's. Answers those that came inside the input."""
     inline = {}
-    for place, file in files_in(given):
-        if file.is_artifact:
-            try:
-                await service.get(rt, tenant_id, file)
-            except NotFound as error:
-                raise NotFound(error.detail, errors=[FieldError(field_name(place), error.detail)]) from None
-        elif data_uri.is_data_uri(file):
-            try:
+    for place, file in find_in(given, FileInput):
+        try:
+            if data_uri.is_data_uri(file):
                 inline[place] = await asyncio.to_thread(data_uri.decode, file)
-            except ValueError as error:
-                raise InvalidInput.of(FieldError(field_name(place), str(error))) from None
+            elif not is_url(file):
+                await stored_artifact(rt, tenant_id, file)
+        except NotFound as error:
+            errors = [FieldError(field_name(place), error.detail)]
+            raise NotFound(error.detail, hint=error.hint, errors=errors) from None
+        except ValueError as error:
+            raise InvalidInput.of(FieldError(field_name(place), str(error))) from None
     return inline
+
+
+async def stored_artifact(rt: Runtime, tenant_id: str, file: str) -> StoredArtifact | None:
+    """The tenant's artifact that a file input names, a signed link to one included. None for any other URL."""
+    if is_url(file):
+        url = follow("", file)
+        owner, artifact_id = rt.links.verified(url) if rt.links.is_ours(url) else (None, "")
+        return await service.get(rt, tenant_id, artifact_id) if owner == tenant_id else None
+    if file.startswith("art_"):
+        return await service.get(rt, tenant_id, file)
+    scheme, _, reference = file.partition(":")
+    resolvers = {name: resolver for feature in rt.features for name, resolver in feature.resolvers.items()}
+    if scheme not in resolvers:
+        forms = ", ".join(["an artifact id", *(f"{name}:/path" for name in resolvers), "an http(s) URL"])
+        raise ValueError(f"must be {forms} or a data URI; POST /v1/artifacts stores a file")
+    async with rt.db.connect(tenant_id) as db:
+        return await resolvers[scheme](db, reference)
+
+
+@asynccontextmanager
+async def open_file(
+    rt: Runtime, tenant_id: str, file: str, limit: int, what: str
+) -> AsyncIterator[AsyncIterator[bytes]]:
+    """Its bytes as they come. Past `limit` it is refused, before the first of them where its size is known."""
+    if stored := await stored_artifact(rt, tenant_id, file):
+        require_within(stored.size, limit, what)
+        async with rt.store.open(objects.object_key(tenant_id, stored.id)) as chunks:
+            yield chunks
+    else:
+        async with fetch(rt, tenant_id, file) as fetched:
+            yield fetched.at_most(limit, what)
+
+
+async def read_file(rt: Runtime, tenant_id: str, file: str, what: str) -> bytes:
+    async with open_file(rt, tenant_id, file, rt.settings.max_fetch_bytes, what) as chunks:
+        return b"".join([chunk async for chunk in chunks])
 
 
 async def as_data_uri(rt: Runtime, tenant_id: str, place: Place, file: FileInput) -> str:
     """The file as vendors take it. They get its bytes, never an address that they would have to reach."""
-    content = await _read(rt, tenant_id, file, field_name(place))
+    content = await read_file(rt, tenant_id, file, field_name(place))
     probe = Probe()
     await asyncio.to_thread(probe.feed, content)
-    media_type = (await probe.media(rt)).require(file.kind, field_name(place))
+    media = await probe.media(rt)
+    media_type = media.require(file.kind, field_name(place)) if file.kind else media.type or media_types.BINARY
     return await asyncio.to_thread(data_uri.encode, media_type, content)
-
-
-async def _read(rt: Runtime, tenant_id: str, file: FileInput, what: str) -> bytes:
-    if file.is_artifact:
-        return await _read_stored(rt, tenant_id, await service.get(rt, tenant_id, file), what)
-    if own := rt.links.recognise(file):
-        return await _read_stored(rt, own[0], await service.get_linked(rt, *own), what)
-    async with rt.http.fetch(file) as response:
-        _check_size(rt, response.content_length or 0, what)
-        return await read_at_most(response.content.iter_any(), rt.settings.max_fetch_bytes, what)
-
-
-async def _read_stored(rt: Runtime, tenant_id: str, stored: StoredArtifact, what: str) -> bytes:
-    _check_size(rt, stored.size, what)
-    async with rt.store.open(objects.object_key(tenant_id, stored.id)) as chunks:
-        return await read_at_most(chunks, rt.settings.max_fetch_bytes, what)
-
-
-def _check_size(rt: Runtime, size: int, what: str) -> None:
-    if size > rt.settings.max_fetch_bytes:
-        raise TooLarge(f"{what} is larger than the limit of {byte_size(rt.settings.max_fetch_bytes)}.")

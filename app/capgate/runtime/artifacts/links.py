@@ -40,21 +40,19 @@ class Links:
             return value | self._link(tenant_id, value["id"], value["name"])
         return {key: self.refresh(tenant_id, item) for key, item in value.items()}
 
-    def verify(self, tenant_id: str, artifact_id: str, expires: str, signature: str) -> None:
+    def is_ours(self, url: URL) -> bool:
+        return str(url).startswith(self._base) and str(url.with_query(None)).removeprefix(self._base).count("/") == 2
+
+    def verified(self, url: URL) -> tuple[str, str]:
+        """The tenant and the artifact that one of our links names."""
+        tenant_id, artifact_id, _ = url.raw_parts[-3:]
+        expires, signature = url.query.get("expires", ""), url.query.get("signature", "")
         hint = "Read the artifact or its job again for a new link."
         if not self._vault.is_signed("links", f"{tenant_id}/{artifact_id}/{expires}", signature):
             raise Forbidden("The link's signature is wrong. Was it cut short?", hint=hint)
         if int(expires) <= clock.now().timestamp():
             raise Forbidden("The link has expired.", hint=hint)
-
-    def recognise(self, url: str) -> tuple[str, str] | None:
-        """The tenant and artifact that one of our own links names, once verified; None for any other address."""
-        parts = url.removeprefix(self._base).split("/")
-        if not url.startswith(self._base) or len(parts) != 3:
-            return None
-        query = URL(url).query
-        self.verify(parts[0], parts[1], query.get("expires", ""), query.get("signature", ""))
-        return parts[0], parts[1]
+        return tenant_id, artifact_id
 
     def _link(self, tenant_id: str, artifact_id: str, name: str) -> dict[str, str]:
         expires = clock.now() + LINK_LIFE

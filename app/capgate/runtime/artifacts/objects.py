@@ -109,7 +109,7 @@ class Staging:
                     await LooseObjects(db).give_up(self._loose, self._rt.settings.lease_seconds)
 
     def _forget(self, ids: Sequence[str]) -> None:
-        self._loose = [each for each in self._loose if each not in ids]
+        self._loose = list(set(self._loose) - set(ids))
 
 
 @asynccontextmanager

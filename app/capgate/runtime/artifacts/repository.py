@@ -1,7 +1,8 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import ARRAY
 
 from capgate.infra.errors import NotFound
 from capgate.infra.postgres import Repository, from_now
@@ -10,7 +11,19 @@ from capgate.infra.text import shorten
 from capgate.runtime.artifacts.schemas import StoredArtifact
 from capgate.runtime.artifacts.tables import artifacts, loose_objects
 
-EXPIRED = artifacts.c.expires_at <= sa.func.now()
+UNHELD = artifacts.c.holds == sa.literal_column("0")  # a literal, so that the partial index applies
+EXPIRED = UNHELD & (artifacts.c.expires_at <= sa.func.statement_timestamp())
+# The columns of a `StoredArtifact`.
+FACTS = tuple(
+    sa.case((UNHELD, column)).label(name) if name == "expires_at" else column
+    for name, column in artifacts.c.items()
+    if name in StoredArtifact.model_fields
+)
+
+
+def among(ids: Iterable[str], column: sa.ColumnElement[str] = artifacts.c.id) -> sa.ColumnElement[bool]:
+    """As IN, but with one parameter however many there are."""
+    return column == sa.any_(sa.literal(list(ids), ARRAY(sa.Text)))
 
 
 class Artifacts(Repository):
@@ -21,6 +34,23 @@ class Artifacts(Repository):
         if row is None:
             raise NotFound(f"There is no artifact '{shorten(artifact_id)}'.")
         return StoredArtifact.model_validate(row)
+
+    async def get_many(self, ids: Iterable[str]) -> dict[str, StoredArtifact]:
+        """Those of them that exist."""
+        rows = await self._execute(self._live().where(among(ids)))
+        return {row.id: StoredArtifact.model_validate(row) for row in rows}
+
+    async def held_with_content(self, digests: Iterable[str]) -> list[StoredArtifact]:
+        """Held artifacts with those SHA-256 digests, which a write can share in place of storing the bytes again."""
+        rows = await self._execute(self._select(*FACTS).where(among(digests, artifacts.c.sha256), ~UNHELD))
+        return [StoredArtifact.model_validate(row) for row in rows]
+
+    async def change_holds(self, changes: Mapping[str, int]) -> int:
+        """Answers how many of them exist."""
+        columns = sa.literal(list(changes), ARRAY(sa.Text)), sa.literal(list(changes.values()), ARRAY(sa.Integer))
+        change = sa.func.unnest(*columns).table_valued("id", "by").render_derived()
+        update = self._update(artifacts.c.id == change.c.id).values(holds=artifacts.c.holds + change.c.by)
+        return (await self._execute(update)).rowcount
 
     async def page(self, asked: PageQuery) -> tuple[list[StoredArtifact], str | None]:
         rows, cursor = await self._page(self._live(), asked)
@@ -42,7 +72,7 @@ class Artifacts(Repository):
         await self.abandon(sa.true())
 
     def _live(self) -> sa.Select[Any]:
-        return self._select().where(artifacts.c.expires_at.is_(None) | ~EXPIRED)
+        return self._select(*FACTS).where(~EXPIRED)
 
 
 class LooseObjects(Repository):
@@ -52,9 +82,9 @@ class LooseObjects(Repository):
         await self._execute(self._insert(id=artifact_id, delete_at=from_now(keep_seconds)))
 
     async def give_up(self, ids: Sequence[str], in_seconds: float) -> None:
-        await self._execute(self._update(loose_objects.c.id.in_(ids)).values(delete_at=from_now(in_seconds)))
+        await self._execute(self._update(among(ids, loose_objects.c.id)).values(delete_at=from_now(in_seconds)))
 
     async def adopt(self, ids: Sequence[str]) -> bool:
         """False if the sweeper may already have deleted one."""
-        safe = loose_objects.c.id.in_(ids) & (loose_objects.c.delete_at > from_now(60))
+        safe = among(ids, loose_objects.c.id) & (loose_objects.c.delete_at > from_now(60))
         return (await self._execute(self._delete(safe))).rowcount == len(ids)

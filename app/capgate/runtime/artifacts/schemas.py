@@ -15,6 +15,7 @@ class _Facts(Output):
     seconds: float | None = omitted_when_null()
     created_at: datetime
     expires_at: datetime | None
+    """Null while the drive or a site holds it."""
 
 
 class StoredArtifact(_Facts):

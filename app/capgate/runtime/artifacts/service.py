@@ -5,16 +5,16 @@ from contextlib import suppress
 
 import sqlalchemy as sa
 
-from capgate.infra.errors import StoreUnavailable
+from capgate.infra.errors import Conflict, StoreUnavailable
 from capgate.infra.schema import Page, PageQuery
 from capgate.runtime.artifacts import objects
-from capgate.runtime.artifacts.repository import EXPIRED, Artifacts
+from capgate.runtime.artifacts.repository import EXPIRED, Artifacts, among
 from capgate.runtime.artifacts.schemas import Artifact, StoredArtifact
 from capgate.runtime.artifacts.tables import artifacts
 from capgate.runtime.context import Runtime
 from capgate.runtime.limits import ledger
 from capgate.runtime.limits.repository import StorageUsed
-from capgate.runtime.tenants.lock import NoSuchTenant, locked, read_tenant
+from capgate.runtime.tenants.lock import LockedTenant, NoSuchTenant, locked, read_tenant
 from capgate.runtime.tenants.schemas import Caller
 
 
@@ -58,9 +58,13 @@ async def page(rt: Runtime, tenant_id: str, asked: PageQuery) -> Page[Artifact]:
 
 
 async def delete(rt: Runtime, caller: Caller, artifact_id: str) -> None:
-    stored = await get(rt, caller.tenant.id, artifact_id)
-    caller.require_may_change(stored.actor, "artifact")
-    await _abandon(rt, caller.tenant.id, artifacts.c.id == artifact_id)
+    async with locked(rt.db, caller.tenant.id) as tx:
+        stored = await Artifacts(tx).get(artifact_id)
+        caller.require_may_change(stored.actor, "artifact")
+        if stored.expires_at is None:
+            hint = "Delete it there. Old versions hold it for 30 days more, unless the owner purges them."
+            raise Conflict("The drive or a site holds this artifact.", hint=hint)
+        await _abandon(tx, artifacts.c.id == artifact_id)
     with suppress(StoreUnavailable):  # the sweeper deletes whatever is left
         await objects.delete_loose(rt, of_tenant=caller.tenant.id, most=8)
 
@@ -72,9 +76,9 @@ async def expire(rt: Runtime) -> None:
         due = (await connection.execute(by_tenant)).all()
     for tenant_id, ids in due:
         with suppress(NoSuchTenant):
-            await _abandon(rt, tenant_id, artifacts.c.id.in_(ids) & EXPIRED)
+            async with locked(rt.db, tenant_id) as tx:
+                await _abandon(tx, among(ids) & EXPIRED)
 
 
-async def _abandon(rt: Runtime, tenant_id: str, which: sa.ColumnElement[bool]) -> None:
-    async with locked(rt.db, tenant_id) as tx:
-        await StorageUsed(tx).add(-await Artifacts(tx).abandon(which))
+async def _abandon(tx: LockedTenant, which: sa.ColumnElement[bool]) -> None:
+    await StorageUsed(tx).add(-await Artifacts(tx).abandon(which))

@@ -17,7 +17,10 @@ artifacts = sa.Table(
     sa.Column("actor", sa.Text, nullable=False),
     sa.Column("created_at", Time, nullable=False),
     sa.Column("expires_at", Time),
-    sa.Index("artifacts_by_expiry", "expires_at"),
+    sa.Column("holds", sa.Integer, nullable=False, server_default="0"),
+    sa.CheckConstraint("holds >= 0", name="holds_not_negative"),
+    sa.Index("artifacts_by_expiry", "expires_at", postgresql_where=sa.text("holds = 0")),
+    sa.Index("artifacts_by_content", "tenant_id", "sha256"),
 )
 
 # Objects that no artifact owns: on their way in, or on their way out. The rows outlive their tenant.

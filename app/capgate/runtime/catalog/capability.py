@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from pydantic import BaseModel
+
 from capgate.infra.schema import Input, Output
+from capgate.infra.settings import Settings
 
 if TYPE_CHECKING:
     from capgate.runtime.jobs.run import Run
+    from capgate.runtime.tenants.lock import LockedTenant
 
 In = TypeVar("In", bound=Input)
 Out = TypeVar("Out", bound=Output)
@@ -34,6 +38,24 @@ class Unit:
 PER_CALL = Unit("call", lambda _: 1)
 
 
+class Inverse(BaseModel):
+    """What would take a write back. Each feature subclasses it with the state of its targets, before and after."""
+
+    capability: str
+    """What taking it back amounts to, for whoever must judge that."""
+
+
+@dataclass(frozen=True)
+class Write(Generic[Out]):
+    """What a function whose effect is `write` or `publish` returns, once its slow work is done.
+
+    `apply` runs in the transaction that ends the job, under the tenant's lock, and makes no outside call. If it
+    raises, nothing has changed and the job fails.
+    """
+
+    apply: Callable[["LockedTenant"], Awaitable[tuple[Out, Inverse]]]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Capability(Generic[In, Out]):
     name: str
@@ -41,13 +63,18 @@ class Capability(Generic[In, Out]):
     effect: Effect
     long: bool
     """Long ones run on a worker and take a slot; quick ones run in the process that accepts them."""
-    unit: Unit
+    unit: Unit | None
+    """None where it is free, and so has no models."""
+    local_credits: int | None = None
+    """Where its function can do the work itself: the default price of a unit, on a model of the provider `local`."""
+    lacks: Callable[[Settings], str | None] | None = None
+    """Says what to install, where it needs something that this machine does not have."""
     input: type[In]
     output: type[Out]
     example: Mapping[str, Any]
-    run: Callable[["Run", In], Awaitable[Out]]
+    run: Callable[["Run", In], Awaitable[Out | Write[Out]]]
     """Called from the top on every step of a job, until it returns. See `Run`."""
-    time_limit: float
+    time_limit: float = 60
     """Seconds that a job may take once it has a slot, unless its caller sets `timeout_seconds`."""
 
     @property

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from capgate.infra.errors import FieldError, InvalidInput, NotConfigured, NotFound
 from capgate.infra.schema import MOST_FAULTS_REPORTED, Input
 from capgate.infra.text import shorten, suggest
-from capgate.runtime.catalog.capability import AnyCapability
+from capgate.runtime.catalog.capability import PER_CALL, AnyCapability
 from capgate.runtime.catalog.model import Model
 from capgate.runtime.catalog.provider import Provider
 
@@ -25,14 +25,24 @@ class Offer(BaseModel):
         return self.unit_credits * self.units
 
 
+# The one offer of a capability that has no models. Callers see its model and provider as null.
+FREE = Offer(model="", provider="", unit_credits=0, units=0)
+
+
 class Catalog:
     def __init__(
-        self, capabilities: Iterable[AnyCapability], models: Iterable[Model], providers: Mapping[str, Provider]
+        self,
+        capabilities: Iterable[AnyCapability],
+        models: Iterable[Model],
+        providers: Mapping[str, Provider],
+        lacking: Mapping[str, str] | None = None,
     ) -> None:
         self.capabilities = {capability.name: capability for capability in capabilities}
         self.models = {model.name: model for model in models}
         """In order of preference."""
         self.providers = providers
+        self.lacking = lacking or {}
+        """For each capability that cannot run on this machine, what to install."""
 
     def capability(self, name: str) -> AnyCapability:
         if name not in self.capabilities:
@@ -46,10 +56,17 @@ class Catalog:
         return [model for model in self.models.values() if model.capability == capability.name]
 
     def configured(self) -> list[AnyCapability]:
-        return [capability for capability in self.capabilities.values() if self.models_for(capability)]
+        served = (each for each in self.capabilities.values() if each.unit is None or self.models_for(each))
+        return [capability for capability in served if capability.name not in self.lacking]
 
     def offers(self, capability: AnyCapability, given: Input, only: str | None) -> list[Offer]:
         """The models that can do just what was asked, best first. There is at least one."""
+        if lack := self.lacking.get(capability.name):
+            raise NotConfigured(lack, hint="Ask the operator to install it.")
+        if capability.unit is None:
+            if only is not None:
+                raise InvalidInput.of(FieldError("model", f"{capability.name} has no models; leave it out"))
+            return [FREE]
         models = self.models_for(capability)
         if not models:
             raise NotConfigured(f"This gateway has no model for {capability.name}.")
@@ -83,5 +100,5 @@ def _named(name: str, models: Sequence[Model], hint: str) -> Model:
 
 
 def _offer(capability: AnyCapability, model: Model, given: Input) -> Offer:
-    units = capability.unit.count(model.with_defaults(given.model_dump(mode="json", exclude_none=True)))
+    units = (capability.unit or PER_CALL).count(model.with_defaults(given.model_dump(mode="json", exclude_none=True)))
     return Offer(model=model.name, provider=model.provider, unit_credits=model.credits, units=units)

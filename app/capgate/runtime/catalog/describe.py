@@ -8,7 +8,7 @@ from pydantic import Field
 from capgate.infra.errors import FieldError, InvalidInput
 from capgate.infra.schema import Input, Output, Page, omitted_when_null
 from capgate.infra.text import suggest
-from capgate.runtime.catalog.capability import AnyCapability, Effect
+from capgate.runtime.catalog.capability import PER_CALL, AnyCapability, Effect
 from capgate.runtime.catalog.catalog import Catalog
 from capgate.runtime.catalog.model import FieldMap, Model, Scalar
 
@@ -109,7 +109,7 @@ def _summarise_model(capability: AnyCapability, model: Model) -> ModelSummary:
         name=model.name,
         provider=model.provider,
         credits=model.credits,
-        unit=capability.unit.name,
+        unit=(capability.unit or PER_CALL).name,
         takes=model.fields and {name: _taken(field) for name, field in model.fields.items()},
         options=model.options,
     )

@@ -8,6 +8,9 @@ from yarl import URL
 
 from capgate.runtime.catalog.model import Model
 
+LOCAL = "local"
+"""The provider of the models that are a capability's own function. It has no adapter."""
+
 
 @dataclass(frozen=True)
 class Work:

@@ -29,7 +29,7 @@ from capgate.runtime.audit.schemas import Event
 from capgate.runtime.catalog.capability import AnyCapability, Effect
 from capgate.runtime.catalog.catalog import Offer
 from capgate.runtime.context import Runtime
-from capgate.runtime.jobs import slots
+from capgate.runtime.jobs import passwords, slots
 from capgate.runtime.jobs.record import JobRecord
 from capgate.runtime.jobs.repository import Jobs
 from capgate.runtime.jobs.schemas import LONGEST_TIMEOUT, Quote, RunRequest
@@ -46,7 +46,7 @@ async def quote(rt: Runtime, caller: Caller, capability: AnyCapability, request:
     await inputs.check_files(rt, caller.tenant.id, given)
     first, *others = _affordable(rt, capability, request, given)
     dearest = max(offer.credits for offer in (first, *_within(others, request.max_credits)))
-    return Quote(credits=first.credits, model=first.model, decision="allow", credits_with_fallback=dearest)
+    return Quote(credits=first.credits, model=first.model or None, decision="allow", credits_with_fallback=dearest)
 
 
 async def admit(
@@ -55,13 +55,13 @@ async def admit(
     """The job, and whether it is new. A new quick job comes leased to this process, which must run it."""
     tenant = caller.tenant
     given = _validate(rt, capability, request)
-    digest = _digest(capability, request, given)
+    digest = _digest(rt, capability, request, given)
     if earlier := await _earlier(rt, tenant.id, idempotency_key, digest):
         return earlier, False
 
     inline_files = await inputs.check_files(rt, tenant.id, given)
     offers = _affordable(rt, capability, request, given)
-    job = _new_job(caller, capability, request, given, offers, digest=digest, idempotency_key=idempotency_key)
+    job = _new_job(rt, caller, capability, request, given, offers, digest=digest, idempotency_key=idempotency_key)
     hold = (tenant.id, quotas_on(tenant.limits, capability.name), job.day, job.hold_name)
     held = False
     try:
@@ -89,10 +89,12 @@ def _validate(rt: Runtime, capability: AnyCapability, request: RunRequest) -> In
     return given
 
 
-def _digest(capability: AnyCapability, request: RunRequest, given: Input) -> str:
+def _digest(rt: Runtime, capability: AnyCapability, request: RunRequest, given: Input) -> str:
     # Defaults are left out, so that neither spelling one out nor a release that adds one makes a request differ.
     asked = request.model_dump(mode="json", exclude={"input", "wait"}, exclude_defaults=True)
     whole = [capability.name, asked, given.model_dump(mode="json", exclude_defaults=True)]
+    if found := passwords.passwords_in(given):  # under a key, or the digest would let them be guessed
+        whole.append(rt.vault.sign("passwords", json.dumps(found)))
     return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
 
 
@@ -123,6 +125,7 @@ def _affordable(rt: Runtime, capability: AnyCapability, request: RunRequest, giv
 
 
 def _new_job(
+    rt: Runtime,
     caller: Caller,
     capability: AnyCapability,
     request: RunRequest,
@@ -145,6 +148,7 @@ def _new_job(
         tenant_id=caller.tenant.id,
         capability=capability.name,
         input=given.model_dump(mode="json", exclude_unset=True),
+        passwords=passwords.seal(rt.vault, given),
         digest=digest,
         idempotency_key=idempotency_key,
         metadata=request.metadata or {},
@@ -197,6 +201,6 @@ async def _require_room(tx: LockedTenant, capability: AnyCapability) -> None:
 
 
 def _first_events(job: JobRecord) -> list[Event]:
-    facts = job.model_dump(include={"capability", "model", "reserved", "goal", "digest", "request_id"})
-    queued = Event.new("job.queued", job.id, actor=job.actor, agent=job.agent, **facts)
+    facts = job.model_dump(include={"capability", "reserved", "goal", "digest", "request_id"})
+    queued = Event.new("job.queued", job.id, actor=job.actor, agent=job.agent, model=job.model or None, **facts)
     return [queued] if job.long else [queued, Event.new("job.started", job.id)]

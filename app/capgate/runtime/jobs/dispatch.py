@@ -27,6 +27,7 @@ from capgate.infra.schema import Input
 from capgate.runtime.catalog.capability import AnyCapability
 from capgate.runtime.catalog.catalog import Offer
 from capgate.runtime.catalog.provider import (
+    LOCAL,
     Finished,
     QueueProvider,
     Running,
@@ -69,10 +70,11 @@ class Dispatch(Generic[R]):
         *,
         prepare: Callable[[], Awaitable[dict[str, Any]]],
         collect: Callable[[Finished], Awaitable[R]],
+        local: Callable[[], Awaitable[dict[str, Any]]] | None = None,
     ) -> None:
         """`prepare` gives the input with its files read in; `collect` makes a vendor's result ours."""
         self._rt, self._lease, self._capability, self._given = rt, lease, capability, given
-        self._prepare, self._collect = prepare, collect
+        self._prepare, self._collect, self._local = prepare, collect, local
 
     @property
     def _attempt(self) -> Attempt:
@@ -144,7 +146,11 @@ class Dispatch(Generic[R]):
             lease.change_attempt(phase=Phase.SUBMITTING, waiting_for_store=False)
             await lease.save()
             lease.has_sent = True
-        answer = await rt.catalog.providers[offer.provider].start(work)
+        answer: Running | Finished
+        if offer.provider == LOCAL and self._local:
+            answer = Finished(data=await self._local())
+        else:
+            answer = await rt.catalog.providers[offer.provider].start(work)
         rt.metrics.submits.labels(offer.model, "accepted").inc()
         running = answer if isinstance(answer, Running) else None
         lease.note("job.submitted", model=offer.model, vendor_id=running and running.id)

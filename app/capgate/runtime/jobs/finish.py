@@ -15,6 +15,7 @@ from capgate.infra.postgres import from_now
 from capgate.infra.text import clean
 from capgate.runtime.audit.repository import Events
 from capgate.runtime.audit.schemas import Actor, Event
+from capgate.runtime.catalog.capability import Inverse
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import slots
 from capgate.runtime.jobs.record import JobRecord, Phase, ended
@@ -38,6 +39,7 @@ class Ending:
     credits: int = 0
     output: dict[str, Any] | None = None
     error: JobError | None = None
+    inverse: Inverse | None = None
     actor: Actor = Actor.SYSTEM
     agent: str | None = None
 
@@ -59,6 +61,8 @@ async def finish(
         "error": ending.error,
         "charged": min(ending.credits, job.reserved),
         "progress": None,
+        "passwords": None,
+        "undoable": ending.inverse is not None,
         "finished_at": clock.now(),
         "step": job.step + 1,  # so whoever holds the lease has lost it
     }
@@ -67,7 +71,14 @@ async def finish(
         # Its holder hears the submit out, and then clears this. If that dies, a last step does.
         due_at = from_now(rt.settings.vendor_timeout_seconds)
     await Jobs(tx).update(
-        job, **values, model=job.model, attempt=job.attempt, due_at=due_at, lease_until=None, kept_result=None
+        job,
+        **values,
+        model=job.model,
+        attempt=job.attempt,
+        inverse=ending.inverse,
+        due_at=due_at,
+        lease_until=None,
+        kept_result=None,
     )
     job = job.model_copy(update=values)
     tx.after_commit(lambda: _count(rt, job))
@@ -78,7 +89,7 @@ async def finish(
         job.id,
         actor=ending.actor,
         agent=ending.agent,
-        model=job.model,
+        model=job.model or None,
         charged=job.charged,
         code=code,
     )

@@ -6,15 +6,13 @@ Changes and events gather here and go out with the next write, which waits out a
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 import structlog
 
 from capgate.infra.errors import BudgetExceeded, DatabaseUnavailable
 from capgate.infra.postgres import TenantTransaction, from_now
-from capgate.runtime.artifacts.objects import Staging
-from capgate.runtime.artifacts.schemas import StoredArtifact
 from capgate.runtime.audit.repository import Events
 from capgate.runtime.audit.schemas import Event
 from capgate.runtime.context import Runtime
@@ -22,7 +20,7 @@ from capgate.runtime.jobs.finish import Ending, finish
 from capgate.runtime.jobs.record import JobRecord, changed
 from capgate.runtime.jobs.repository import Jobs
 from capgate.runtime.limits import ledger
-from capgate.runtime.tenants.lock import NoSuchTenant, locked
+from capgate.runtime.tenants.lock import LockedTenant, NoSuchTenant, locked
 
 log = structlog.get_logger()
 
@@ -90,13 +88,13 @@ class Lease:
         self.job = self.job.model_copy(update={"reserved": credits})
         return True
 
-    async def end(self, ending: Ending, area: Staging, made: Sequence[StoredArtifact] = ()) -> None:
+    async def end(self, ending: Ending | Callable[[LockedTenant], Awaitable[Ending]]) -> None:
+        """Given a function, its work commits with the end of the job, or not at all."""
+
         async def write() -> JobRecord:
             async with locked(self._rt.db, self.job.tenant_id) as tx:
                 job = (await self._still_ours(tx)).model_copy(update=self._changes)
-                # The work is paid for, so it is kept even where it takes the tenant past its storage limit.
-                await area.keep(tx, made, may_overrun=True)
-                return await finish(self._rt, tx, job, ending, self.notes)
+                return await finish(self._rt, tx, job, await ending(tx) if callable(ending) else ending, self.notes)
 
         self.closing = True
         self.job = await self.persistently(write)

@@ -59,6 +59,7 @@ class JobRecord(BaseModel):
     status: Status
 
     input: dict[str, Any] | None
+    passwords: bytes | None = None
     digest: str
     """Of the request, `wait` aside."""
     idempotency_key: str | None
@@ -90,6 +91,8 @@ class JobRecord(BaseModel):
     progress: Progress | None = None
     output: dict[str, Any] | None = None
     error: JobError | None = None
+    undoable: bool = False
+    """Its `inverse` is stored."""
     created_at: datetime
     started_at: datetime | None = None
     finished_at: datetime | None = None
@@ -118,7 +121,8 @@ class JobRecord(BaseModel):
     def present(self, links: Links) -> Job:
         derived = {
             "output": links.refresh(self.tenant_id, self.output),
-            "provider": self.offer.provider,
+            "model": self.model or None,
+            "provider": self.offer.provider or None,
             "credits": Credits(reserved=self.reserved, charged=self.charged),
         }
         return Job.model_validate(dict(self) | derived)

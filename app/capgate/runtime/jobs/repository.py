@@ -87,6 +87,10 @@ class Jobs(Repository):
         held = self._update(jobs.c.id == job.id, jobs.c.step == job.step)
         return (await self._execute(held.values(values))).rowcount == 1
 
+    async def drop_inverses(self, capabilities: Sequence[str]) -> None:
+        undoable = self._update(jobs.c.undoable, jobs.c.capability.in_(capabilities))
+        await self._execute(undoable.values(inverse=None, undoable=False))
+
     async def kept_result(self, job_id: str) -> Finished | None:
         kept = (await self._execute(self._select(jobs.c.kept_result).where(jobs.c.id == job_id))).scalar()
         return None if kept is None else Finished.model_validate(kept)

@@ -1,24 +1,32 @@
 """What a capability's function is given.
 
 The function is called from the top on every step of its job. Where the vendor is not done yet, `ask` and `make` do
-not return: they end the step, and on a later one pick up where they were. So it should do nothing before them that
-must happen only once.
+not return: they end the step, and on a later one pick up where they were. A step can also be cut short at any point.
+So the function changes nothing by itself: its files and its `Write` take effect in the transaction that ends the job.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterable, Awaitable, Callable
 from typing import Any, TypeVar
 
+from capgate.infra import clock
 from capgate.infra.errors import UnsupportedType
-from capgate.infra.schema import Input
+from capgate.infra.schema import Input, Output
+from capgate.infra.text import clean
 from capgate.runtime.artifacts import data_uri, inputs, objects
 from capgate.runtime.artifacts.probe import MediaKind
 from capgate.runtime.artifacts.schemas import Artifact, StoredArtifact
-from capgate.runtime.catalog.capability import AnyCapability
+from capgate.runtime.catalog.capability import AnyCapability, Effect, Write
 from capgate.runtime.catalog.provider import Finished, VendorFailed
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs.dispatch import Dispatch
+from capgate.runtime.jobs.finish import Ending
 from capgate.runtime.jobs.lease import Lease
+from capgate.runtime.jobs.record import JobRecord
+from capgate.runtime.jobs.schemas import Progress
+from capgate.runtime.jobs.states import Status
+from capgate.runtime.tenants.lock import LockedTenant
+from capgate.runtime.visits.fetch import fetch
 
 R = TypeVar("R")
 
@@ -27,27 +35,51 @@ class Run:
     def __init__(
         self, rt: Runtime, lease: Lease, capability: AnyCapability, given: Input, area: objects.Staging
     ) -> None:
-        self._rt, self._lease, self._capability, self._given, self._area = rt, lease, capability, given, area
-        self.made: list[StoredArtifact] = []
-        """They become artifacts in the transaction in which the job succeeds."""
+        self.rt, self.tenant_id = rt, lease.job.tenant_id
+        self._lease, self._capability, self._given, self._area = lease, capability, given, area
+        self._made: list[StoredArtifact] = []
         self._units: int | None = None
 
     @property
-    def credits(self) -> int:
-        offer = self._lease.job.offer
-        return offer.credits if self._units is None else offer.unit_credits * min(self._units, offer.units)
+    def job(self) -> JobRecord:
+        return self._lease.job
 
     def charge_for(self, units: int) -> None:
         """Charge for less than was reserved."""
         self._units = units
 
-    async def ask(self) -> dict[str, Any]:
-        """Have a model answer the input with data."""
+    async def report(self, message: str, *, done: int | None = None, total: int | None = None) -> None:
+        """Show progress. Each call is a write and an event, so space them out, and make one at a time."""
+        progress = Progress(message=message, done=done, total=total)
+        self._lease.change(progress=progress)
+        self._lease.note("job.progress", **progress.model_dump())
+        await self._lease.save()
+
+    async def store(
+        self,
+        content: bytes | AsyncIterable[bytes],
+        *,
+        name: str,
+        content_type: str | None = None,
+        only_while_held: bool = False,
+        room: int | None = None,
+    ) -> StoredArtifact:
+        """It becomes an artifact if the job succeeds. With `only_while_held`, it has no 30 days of its own."""
+        chunks = objects.chunks_of(content) if isinstance(content, bytes) else content
+        stored = await self._area.stage(chunks, name=name, content_type=content_type, room=room)
+        self._made.append(stored.model_copy(update={"expires_at": clock.now()}) if only_while_held else stored)
+        return self._made[-1]
+
+    def present(self, stored: StoredArtifact, *, held: bool = False) -> Artifact:
+        return self.rt.links.present(self.tenant_id, stored.model_copy(update={"expires_at": None}) if held else stored)
+
+    async def ask(self, *, local: Callable[[], Awaitable[dict[str, Any]]] | None = None) -> dict[str, Any]:
+        """Have a model answer the input with data. `local` does the work when the turn comes to the local model."""
 
         async def data(finished: Finished) -> dict[str, Any]:
             return finished.data
 
-        return await self._dispatch(data)
+        return await self._dispatch(data, local)
 
     async def make(self, kind: MediaKind, *, most: int = 1) -> list[Artifact]:
         """Have a model make files. Each is copied to our store, and checked to be of that kind."""
@@ -58,18 +90,30 @@ class Run:
             sources = enumerate(finished.files[:most], start=1)
             return [await self._copy(source, kind, f"{kind}-{n}" if most > 1 else kind) for n, source in sources]
 
-        self.made = await self._dispatch(files)
-        return [self._rt.links.present(self._lease.job.tenant_id, stored) for stored in self.made]
+        made = await self._dispatch(files)
+        self._made += made
+        return [self.present(stored) for stored in made]
 
-    async def _dispatch(self, collect: Callable[[Finished], Awaitable[R]]) -> R:
+    async def conclude(self, result: Output | Write[Any], tx: LockedTenant) -> Ending:
+        """For the runtime: turn what the function returned into the job's success."""
+        # What a job was paid to create is kept even where that takes the tenant past its storage limit.
+        await self._area.keep(tx, self._made, may_overrun=self._capability.effect is Effect.CREATE)
+        output, inverse = await result.apply(tx) if isinstance(result, Write) else (result, None)
+        offer = self.job.offer
+        credits = offer.credits if self._units is None else offer.unit_credits * min(self._units, offer.units)
+        return Ending(Status.SUCCEEDED, credits, clean(output.model_dump(mode="json")), inverse=inverse)
+
+    async def _dispatch(
+        self, collect: Callable[[Finished], Awaitable[R]], local: Callable[[], Awaitable[dict[str, Any]]] | None = None
+    ) -> R:
         return await Dispatch(
-            self._rt, self._lease, self._capability, self._given, prepare=self._with_files, collect=collect
+            self.rt, self._lease, self._capability, self._given, prepare=self._with_files, collect=collect, local=local
         ).result()
 
     async def _with_files(self) -> dict[str, Any]:
         values = self._given.model_dump(mode="json", exclude_none=True)
-        for place, file in inputs.files_in(self._given):
-            inputs.put_at(values, place, await inputs.as_data_uri(self._rt, self._lease.job.tenant_id, place, file))
+        for place, file in inputs.find_in(self._given, inputs.FileInput):
+            inputs.put_at(values, place, await inputs.as_data_uri(self.rt, self.tenant_id, place, file))
         return values
 
     async def _copy(self, source: str, kind: MediaKind, stem: str) -> StoredArtifact:
@@ -79,6 +123,6 @@ class Run:
             except ValueError:
                 raise UnsupportedType("The file is not valid base64.") from None
             return await self._area.stage(objects.chunks_of(content), stem=stem, must_be=kind)
-        provider = self._rt.catalog.providers.get(self._lease.job.offer.provider)
-        async with self._rt.http.fetch(source, trust=provider.origin if provider else None) as response:
-            return await self._area.stage(response.content.iter_any(), stem=stem, must_be=kind)
+        provider = self.rt.catalog.providers.get(self.job.offer.provider)
+        async with fetch(self.rt, self.tenant_id, source, trust=provider.origin if provider else None) as fetched:
+            return await self._area.stage(fetched.chunks, stem=stem, must_be=kind)

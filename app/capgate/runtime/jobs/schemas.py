@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, model_validator
 
 from capgate.infra.http import HttpUrl
-from capgate.infra.schema import Count, Input, Output, PageQuery
+from capgate.infra.schema import Count, Input, Output, PageQuery, omitted_when_null
 from capgate.infra.text import shorten
 from capgate.runtime.audit.schemas import Actor
 from capgate.runtime.catalog.patterns import Pattern
@@ -74,6 +74,8 @@ class Credits(Output):
 
 class Progress(Output):
     message: str
+    done: int | None = omitted_when_null()
+    total: int | None = omitted_when_null()
 
 
 class Approval(Output):

@@ -6,6 +6,7 @@ the work the same way; the watcher, who knows which it was, decides what follows
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 
 import structlog
 
@@ -19,7 +20,6 @@ from capgate.infra.errors import (
     StoreUnavailable,
     Unavailable,
 )
-from capgate.infra.text import clean
 from capgate.runtime.artifacts import objects
 from capgate.runtime.catalog.capability import AnyCapability, Effect
 from capgate.runtime.context import Runtime
@@ -27,6 +27,7 @@ from capgate.runtime.jobs import stop
 from capgate.runtime.jobs.dispatch import Pause
 from capgate.runtime.jobs.finish import Ending
 from capgate.runtime.jobs.lease import Lease, LeaseLost
+from capgate.runtime.jobs.passwords import unmasked
 from capgate.runtime.jobs.recall import recall, record_late_answer
 from capgate.runtime.jobs.record import JobRecord, Phase, ended
 from capgate.runtime.jobs.repository import Jobs
@@ -118,10 +119,9 @@ async def _run_capability(rt: Runtime, lease: Lease) -> None:
     async with objects.staging(rt, lease.job.tenant_id, lease.job.actor) as area:
         try:
             capability = await _begin(rt, lease)
-            given = capability.input.model_validate(lease.job.input)
+            given = capability.input.model_validate(unmasked(rt.vault, lease.job.input, lease.job.passwords))
             run = Run(rt, lease, capability, given, area)
-            output = clean((await capability.run(run, given)).model_dump(mode="json"))
-            await lease.end(Ending(Status.SUCCEEDED, run.credits, output), area, run.made)
+            await lease.end(partial(run.conclude, await capability.run(run, given)))
         except Pause as pause:
             await lease.release(due_in=pause.seconds)
         except Unavailable as outage:
@@ -133,12 +133,12 @@ async def _run_capability(rt: Runtime, lease: Lease) -> None:
             lease.change_attempt(setbacks=setbacks + 1)
             await lease.release(due_in=wait)
         except GatewayError as error:
-            await lease.end(Ending.failure(error), area)
+            await lease.end(Ending.failure(error))
         except LeaseLost:
             raise
         except Exception:
             log.exception("the job met a fault of ours")
-            await lease.end(Ending.failure(Internal()), area)
+            await lease.end(Ending.failure(Internal()))
 
 
 async def _begin(rt: Runtime, lease: Lease) -> AnyCapability:

@@ -45,11 +45,13 @@ async def expire(rt: Runtime) -> None:
 
 
 async def forget_old(rt: Runtime) -> None:
-    """Drop the inputs, outputs and idempotency keys of jobs past the retention. Their events and charges stay."""
+    """Drop the inputs, outputs, inverses and idempotency keys of jobs past the retention. The record stays."""
     cutoff = clock.now() - timedelta(days=rt.settings.retention_days)
     old = sa.select(jobs.c.id).where(jobs.c.input.is_not(None), jobs.c.finished_at < cutoff)
     batch = old.limit(BATCH).with_for_update(skip_locked=True).correlate(None)
     async with rt.db.across_tenants() as connection:
         await connection.execute(
-            jobs.update().where(jobs.c.id.in_(batch)).values(input=None, output=None, idempotency_key=None)
+            jobs.update()
+            .where(jobs.c.id.in_(batch))
+            .values(input=None, output=None, idempotency_key=None, inverse=None, undoable=False)
         )

@@ -11,6 +11,7 @@ jobs = sa.Table(
     sa.Column("status", sa.Text, nullable=False),
     # What was asked, and by whom.
     sa.Column("input", Json),
+    sa.Column("passwords", sa.LargeBinary),
     sa.Column("digest", sa.Text, nullable=False),
     sa.Column("idempotency_key", sa.Text),
     sa.Column("max_credits", sa.BigInteger),
@@ -41,6 +42,8 @@ jobs = sa.Table(
     sa.Column("progress", Json),
     sa.Column("output", Json),
     sa.Column("error", Json),
+    sa.Column("inverse", Json),
+    sa.Column("undoable", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("created_at", Time, nullable=False),
     sa.Column("started_at", Time),
     sa.Column("finished_at", Time),

@@ -57,7 +57,9 @@ async def report(db: Database, asked: ReportQuery) -> Page[UsageRow]:
         "day": sa.func.to_char(daily_usage.c.day, sa.literal_column("'YYYY-MM-DD'"), type_=Id),
         "tenant": daily_usage.c.tenant_id,
         "capability": daily_usage.c.capability,
-        "model": daily_usage.c.model,
+        "model": sa.func.coalesce(
+            sa.func.nullif(daily_usage.c.model, sa.literal_column("''")), sa.literal_column("'(none)'")
+        ),
     }
     key = keys[asked.by]
     name = tenants.c.name if asked.by == "tenant" else key

@@ -1,0 +1,17 @@
+"""Addresses on the API's origin that need no key, because each carries its own proof. A `Host` answers them."""
+
+from fastapi import APIRouter, Request, Response
+
+from capgate.api.access import PublicRoute, Rt
+from capgate.api.visits import answer_visitor
+
+router = APIRouter(route_class=PublicRoute, include_in_schema=False)
+sandbox = APIRouter(route_class=PublicRoute, include_in_schema=False)
+
+
+# In the first two, the last part of the path is only there to name the saved file.
+@router.api_route("/files/{tenant_id}/{artifact_id}/{name}", methods=["GET", "HEAD"], name="follow_link")
+@router.api_route("/shares/{share_id}/{name}", methods=["GET", "HEAD", "POST"], name="open_share")
+@sandbox.get("/sandbox/pages/{slug}", name="sample_page")
+async def visit(rt: Rt, request: Request) -> Response:
+    return await answer_visitor(rt, request, rt.settings.public_url)

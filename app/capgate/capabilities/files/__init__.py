@@ -1,0 +1,1 @@
+"""What the drive and sites share: paths, entries, archives and passwords."""

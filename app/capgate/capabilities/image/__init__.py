@@ -1,0 +1,1 @@
+"""Capabilities that make and change images."""
