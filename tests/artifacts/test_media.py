@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from capgate.content.measure import Measures, measure_image, measure_movie
 from capgate.infra.errors import TooLarge, UnsupportedType
 from capgate.runtime.artifacts import media_types
-from capgate.runtime.artifacts.measure import Measures, measure_image, measure_movie
 from capgate.runtime.artifacts.probe import KEPT_BYTES, Media, Probe
 from tests.support import media, needs
 

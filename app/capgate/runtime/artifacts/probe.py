@@ -5,10 +5,10 @@ import struct
 from dataclasses import dataclass
 from typing import Literal
 
+from capgate.content.measure import Measures, measure_image, measure_movie
 from capgate.infra.errors import UnsupportedType
 from capgate.infra.settings import MB
 from capgate.runtime.artifacts import media_types
-from capgate.runtime.artifacts.measure import Measures, measure_image, measure_movie
 from capgate.runtime.context import Runtime
 
 MediaKind = Literal["image", "video"]
