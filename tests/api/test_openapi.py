@@ -14,6 +14,7 @@ from capgate.infra import errors
 from capgate.runtime.limits.schemas import LimitsChange
 from tests.support import needs
 from tests.support.client import ok
+from tests.support.examples import made_real
 
 
 def operations(document):
@@ -43,7 +44,7 @@ def test_every_refusal_is_described_as_a_problem_document(document):
 
 
 @pytest.mark.parametrize("capability", BUILT_IN, ids=lambda capability: capability.name)
-def test_each_capability_has_a_typed_operation_whose_example_really_runs(document, tenant, capability):
+def test_each_capability_has_a_typed_operation_whose_example_really_runs(document, tenant, receiver, capability):
     def check(value, part):
         jsonschema.validate(
             value, part["content"]["application/json"]["schema"] | {"components": document["components"]}
@@ -51,8 +52,10 @@ def test_each_capability_has_a_typed_operation_whose_example_really_runs(documen
 
     operation = document["paths"][f"/v1/run/{capability.name}"]["post"]
     check({"input": capability.example}, operation["requestBody"])
-    job = tenant.finish(capability.name, capability.example)
-    assert job["status"] == "succeeded"
+    if capability.lacks:
+        needs.program("chromium")
+    job = tenant.finish(capability.name, made_real(capability.name, capability.example, tenant, receiver))
+    assert job["status"] == "succeeded", job["error"]
     check(job, operation["responses"]["200"])
     with pytest.raises(jsonschema.ValidationError):
         check({"input": {"unknown": 1}}, operation["requestBody"])

@@ -3,6 +3,7 @@
 import pytest
 from jsonschema import validate
 
+from capgate.capabilities import BUILT_IN
 from capgate.capabilities.image import generate as image
 from capgate.infra.errors import InvalidInput
 from capgate.runtime.catalog.catalog import Catalog
@@ -19,8 +20,9 @@ def names(tenant, **query):
 
 
 def test_the_catalog_lists_filters_and_pages(tenant):
-    assert names(tenant) == names(tenant, limit=1) == ["image.generate", "video.generate", "web.search"]
-    assert names(tenant, effect="read") == ["web.search"]
+    assert names(tenant) == names(tenant, limit=4)
+    assert set(names(tenant)) >= {capability.name for capability in BUILT_IN if not capability.lacks}
+    assert names(tenant, effect="write") == ["drive.upload", "drive.move", "drive.delete", "drive.restore"]
     assert names(tenant, server="github") == names(tenant, query="zebra") == []
     signature = tenant.all("/v1/capabilities")[0]["signature"]
     assert signature == "image.generate(prompt, count?, aspect_ratio?, options?) -> {images}"

@@ -11,6 +11,7 @@ from PIL import Image
 
 from capgate.providers.sandbox.clip import CLIPS, sample_clip
 from capgate.providers.sandbox.picture import sample_picture
+from capgate.providers.sandbox.provider import MODELS
 from tests.support import needs
 from tests.support.client import ok, refusal
 from tests.support.gateway import Gateway
@@ -66,9 +67,9 @@ def test_sample_results_are_marked_and_their_pages_can_be_read(sandbox):
         assert f"<h1>{result['title']}</h1>" in sandbox.http.get(result["url"]).text
 
 
-def test_every_example_in_the_catalog_runs(sandbox):
+def test_the_example_of_each_sampled_capability_runs(sandbox):
     tenant = sandbox.tenant()
-    names = [each["name"] for each in tenant.all("/v1/capabilities")]
+    names = [model.capability for model in MODELS]
     jobs = [tenant.start(name, ok(tenant.get(f"/v1/capabilities/{name}"))["example"]) for name in names]
     assert {tenant.ended(job)["status"] for job in jobs} == {"succeeded"}
 

@@ -125,8 +125,13 @@ async def _workers(rt: Runtime) -> str:
 
 def _models(rt: Runtime) -> Iterator[Finding]:
     for capability in rt.catalog.capabilities.values():
-        if models := rt.catalog.models_for(capability):
+        if capability.unit is None:
+            continue
+        if lack := rt.catalog.lacking.get(capability.name):
+            yield Finding("note", capability.name, lack)
+        elif models := rt.catalog.models_for(capability):
             yield Finding("ok", capability.name, ", ".join(model.name for model in models))
         else:
             variables = " or ".join(config.variables_for(capability.name))
-            yield Finding("note", capability.name, f"has no model. Set {variables}, or add one in CAPGATE_CONFIG.")
+            remedy = f"Set {variables}, or add" if variables else "Add"
+            yield Finding("note", capability.name, f"has no model. {remedy} one in CAPGATE_CONFIG.")
