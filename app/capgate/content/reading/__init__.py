@@ -1,0 +1,1 @@
+"""Turns a fetched document into markdown. `document.parse` is the way in."""
