@@ -32,8 +32,8 @@ _SIGNATURES = {
 
 # Our own table, because the host's is often wrong or missing. A type's first extension is the one we give it.
 _EXTENSIONS = {
-    "image/png": "png",
-    "image/jpeg": "jpg jpeg",
+    "image/png": "png apng",
+    "image/jpeg": "jpg jpeg jfif",
     "image/gif": "gif",
     "image/webp": "webp",
     "image/bmp": "bmp",
@@ -41,31 +41,58 @@ _EXTENSIONS = {
     "image/avif": "avif",
     "image/heic": "heic",
     "image/svg+xml": "svg",
-    "image/x-icon": "ico",
+    "image/x-icon": "ico cur",
+    "image/jxl": "jxl",
     "video/mp4": "mp4 m4v",
     "video/quicktime": "mov",
     "video/webm": "webm",
+    "video/ogg": "ogv",
+    "audio/aac": "aac",
     "audio/mp4": "m4a",
     "audio/wav": "wav",
     "audio/flac": "flac",
-    "audio/ogg": "ogg opus",
+    "audio/ogg": "ogg oga opus",
     "audio/mpeg": "mp3",
     "text/plain": "txt log",
     "text/markdown": "md markdown",
     "text/html": "html htm",
     "text/css": "css",
     "text/csv": "csv",
-    "text/javascript": "js mjs",
-    "application/json": "json",
+    "text/tab-separated-values": "tsv",
+    "text/calendar": "ics",
+    "text/vcard": "vcf",
+    "text/vtt": "vtt",
+    "text/javascript": "js mjs cjs",
+    "application/json": "json map",
     "application/jsonl": "jsonl",
-    "application/xml": "xml",
+    "application/xml": "xml xsl",
+    "application/ld+json": "jsonld",
+    "application/geo+json": "geojson",
+    "application/manifest+json": "webmanifest",
+    "application/xhtml+xml": "xhtml",
+    "application/rss+xml": "rss",
+    "application/atom+xml": "atom",
     "application/yaml": "yaml yml",
+    "application/toml": "toml",
+    "application/x-subrip": "srt",
+    "application/vnd.apple.mpegurl": "m3u8",
+    "application/dash+xml": "mpd",
+    "application/epub+zip": "epub",
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": "docx",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
+    "application/vnd.openxmlformats-officedocument.presentationml.presentation": "pptx",
     "application/pdf": "pdf",
     "application/zip": "zip",
     "application/gzip": "gz tgz",
     "application/x-tar": "tar",
     "application/wasm": "wasm",
     "font/woff2": "woff2",
+    "font/woff": "woff",
+    "font/ttf": "ttf",
+    "font/otf": "otf",
+    "application/vnd.ms-fontobject": "eot",
+    "model/gltf+json": "gltf",
+    "model/gltf-binary": "glb",
 }
 _BY_EXTENSION = {extension: type_ for type_, extensions in _EXTENSIONS.items() for extension in extensions.split()}
 
@@ -79,11 +106,16 @@ def sniff(head: bytes) -> str | None:
     return next((type_ for type_, signature in _SIGNATURES.items() if signature.match(head[:SNIFF_BYTES])), None)
 
 
+def for_path(path: str) -> str:
+    """By its extension alone, as a static host decides."""
+    return _BY_EXTENSION.get(PurePosixPath(path).suffix.lower().lstrip("."), BINARY)
+
+
 def claimed(content_type: str | None, name: str) -> str:
     """The type of a file with no signature. One that should have had a signature is not believed."""
     type_ = (content_type or "").partition(";")[0].strip().lower()
     if type_ in _VAGUE or not _WELL_FORMED.fullmatch(type_):
-        type_ = _BY_EXTENSION.get(PurePosixPath(name).suffix.lower().lstrip("."), BINARY)
+        type_ = for_path(name)
     return BINARY if _ALIASES.get(type_, type_) in _SIGNATURES else type_
 
 

@@ -1,0 +1,179 @@
+"""The files of one write, gathered from a folder, an archive and entries, and then stored together.
+
+Everything is read and checked before the first byte goes to the store. What is already an artifact is never copied.
+"""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+
+from capgate.capabilities.files.entries import Entry, distinct
+from capgate.capabilities.files.spool import Spool, Spooled
+from capgate.content import archives, markdown_page
+from capgate.content.paths import require_tree
+from capgate.infra.errors import FieldError, GatewayError, InvalidInput, StorageExceeded, TooLarge
+from capgate.infra.http import require_within
+from capgate.infra.text import byte_size, shorten
+from capgate.runtime.artifacts import inputs, objects
+from capgate.runtime.artifacts.repository import Artifacts
+from capgate.runtime.artifacts.schemas import StoredArtifact
+from capgate.runtime.jobs.run import Run
+from capgate.runtime.limits import ledger
+from capgate.runtime.tenants.lock import read_tenant
+
+AT_ONCE = 8
+
+Content = bytes | Spooled | StoredArtifact
+Identity = tuple[str, str]
+"""A digest and a name. Files that agree in both can be one artifact."""
+
+
+class Bundle:
+    def __init__(self, run: Run, contents: Mapping[str, Content]) -> None:
+        self._run, self._contents = run, dict(contents)
+
+    def paths(self) -> list[str]:
+        return sorted(self._contents)
+
+    def size(self, path: str) -> int:
+        content = self._contents[path]
+        return len(content) if isinstance(content, bytes) else content.size
+
+    async def read(self, path: str) -> bytes:
+        """All of it, in memory: look at `size` first."""
+        return b"".join([chunk async for chunk in self._chunks(path)])
+
+    def put(self, path: str, content: bytes | StoredArtifact) -> None:
+        self._contents[path] = content
+
+    async def store(self) -> dict[str, StoredArtifact]:
+        """An artifact for each path, for the caller to `hold`. Paths may share one."""
+        require_tree(self._contents)
+        identities = await asyncio.to_thread(self._identities)
+        async with self._run.rt.db.connect(self._run.tenant_id) as db:
+            held = await Artifacts(db).held_with_content({digest for digest, _ in identities.values()})
+            room = await ledger.storage_left(db, (await read_tenant(db)).limits)
+        stored = {(artifact.sha256, artifact.name): artifact for artifact in held}
+        new = {identity: path for path, identity in identities.items() if identity not in stored}
+        needed = sum(map(self.size, new.values()))
+        if needed and room is not None and needed > room:
+            raise StorageExceeded(f"The files need {byte_size(needed)} of storage; {byte_size(max(0, room))} are left.")
+
+        async def store_one(path: str) -> None:
+            _, name = identity = identities[path]
+            stored[identity] = await self._run.store(self._chunks(path), name=name, only_while_held=True)
+
+        await _for_each(list(new.values()), store_one)
+        return {
+            path: content if isinstance(content := self._contents[path], StoredArtifact) else stored[identities[path]]
+            for path in self.paths()
+        }
+
+    def _identities(self) -> dict[str, Identity]:
+        """Of the files that are not artifacts yet."""
+        return {
+            path: (_digest(content), path.rpartition("/")[2])
+            for path, content in self._contents.items()
+            if not isinstance(content, StoredArtifact)
+        }
+
+    async def _chunks(self, path: str) -> AsyncIterator[bytes]:
+        match self._contents[path]:
+            case bytes() as content:
+                yield content
+            case Spooled() as spooled:
+                async for chunk in spooled.chunks():
+                    yield chunk
+            case artifact:
+                async with self._run.rt.store.open(objects.object_key(self._run.tenant_id, artifact.id)) as chunks:
+                    async for chunk in chunks:
+                        yield chunk
+
+
+@asynccontextmanager
+async def gather(
+    run: Run,
+    *,
+    files: Sequence[Entry] | None = None,
+    archive: str | None = None,
+    base: Mapping[str, StoredArtifact] | None = None,
+) -> AsyncIterator[Bundle]:
+    """`archive` laid over `base`, and `files` over both."""
+    files, spool = files or (), Spool()
+    try:
+        distinct(files)
+    except ValueError as error:
+        raise InvalidInput.of(FieldError("input.files", str(error))) from None
+    try:
+        contents: dict[str, Content] = {**(base or {})}
+        if archive:
+            contents |= await _unpack(run, spool, archive)
+        paths = contents.keys() | {entry.path for entry in files}
+        if len(paths) > (most := run.rt.settings.max_archive_files):
+            raise TooLarge(f"There are {len(paths):,} files; the limit is {most:,}.", hint="Send fewer files at once.")
+        require_tree(paths)
+        contents |= {entry.path: entry.text.encode() for entry in files if entry.text is not None}
+        if pages := {entry.path: entry.markdown for entry in files if entry.markdown is not None}:
+            contents |= await run.rt.parsers.run(markdown_page.render_pages, pages, paths)
+        contents |= await _sources(run, spool, {each.path: each.source for each in files if each.source is not None})
+        yield Bundle(run, contents)
+    finally:
+        await spool.close()
+
+
+async def _unpack(run: Run, spool: Spool, archive: str) -> dict[str, Spooled]:
+    settings = run.rt.settings
+    async with inputs.open_file(run.rt, run.tenant_id, archive, settings.max_upload_bytes, "The archive") as chunks:
+        packed = await spool.write(chunks)
+    unpacked, limits = spool.new_file(), archives.Limits(settings.max_archive_files, int(settings.max_archive_bytes))
+    members = await run.rt.parsers.run(archives.unpack, packed.file, unpacked, limits)
+    await asyncio.to_thread(packed.file.unlink)
+    return {path: Spooled(unpacked, *member) for path, member in members.items()}
+
+
+async def _sources(run: Run, spool: Spool, sources: Mapping[str, str]) -> dict[str, Content]:
+    rt, limit, downloaded = run.rt, run.rt.settings.max_upload_bytes, 0
+    found: dict[str, Content] = {}
+
+    async def counted(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        nonlocal downloaded
+        async for chunk in chunks:
+            downloaded += len(chunk)
+            require_within(downloaded, limit, "What these entries download")
+            yield chunk
+
+    async def find(path: str) -> None:
+        if stored := await inputs.stored_artifact(rt, run.tenant_id, sources[path]):
+            found[sources[path]] = stored
+        else:
+            async with inputs.open_file(rt, run.tenant_id, sources[path], limit, "The file") as chunks:
+                found[sources[path]] = await spool.write(counted(chunks))
+
+    one_path_for_each = {source: path for path, source in sources.items()}
+    await _for_each(list(one_path_for_each.values()), find)
+    return {path: found[source] for path, source in sources.items()}
+
+
+def _digest(content: bytes | Spooled) -> str:
+    return hashlib.sha256(content).hexdigest() if isinstance(content, bytes) else content.sha256
+
+
+async def _for_each(paths: Sequence[str], work: Callable[[str], Awaitable[None]]) -> None:
+    """A few at a time. The first failure stops the rest, and says which file it was."""
+    waiting = iter(paths)
+
+    async def take_turns() -> None:
+        for path in waiting:
+            try:
+                await work(path)
+            except GatewayError as error:
+                error.detail = f"{shorten(path)}: {error.detail}"
+                raise
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            for _ in paths[:AT_ONCE]:
+                group.create_task(take_turns())
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from failures.exceptions[0].__cause__

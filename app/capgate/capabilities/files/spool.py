@@ -1,0 +1,52 @@
+"""A job's scratch space on disk, so that memory does not grow with the size of its files."""
+
+import asyncio
+import hashlib
+import shutil
+import tempfile
+from collections.abc import AsyncIterable, AsyncIterator
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from capgate.infra.settings import MB
+
+
+class Spooled(NamedTuple):
+    """A stretch of a scratch file."""
+
+    file: Path
+    offset: int
+    size: int
+    sha256: str
+
+    async def chunks(self) -> AsyncIterator[bytes]:
+        for start in range(0, self.size, MB):
+            yield await asyncio.to_thread(self._read, start, min(MB, self.size - start))
+
+    def _read(self, start: int, length: int) -> bytes:
+        with self.file.open("rb") as file:
+            file.seek(self.offset + start)
+            return file.read(length)
+
+
+class Spool:
+    def __init__(self) -> None:
+        self._folder: Path | None = None
+        self._numbers = count()
+
+    def new_file(self) -> Path:
+        self._folder = self._folder or Path(tempfile.mkdtemp(prefix="capgate-files-"))
+        return self._folder / str(next(self._numbers))
+
+    async def write(self, chunks: AsyncIterable[bytes]) -> Spooled:
+        path, digest = self.new_file(), hashlib.sha256()
+        with path.open("wb") as file:
+            async for chunk in chunks:
+                digest.update(chunk)
+                await asyncio.to_thread(file.write, chunk)
+            return Spooled(path, 0, file.tell(), digest.hexdigest())
+
+    async def close(self) -> None:
+        if self._folder:
+            await asyncio.shield(asyncio.to_thread(shutil.rmtree, self._folder, ignore_errors=True))
