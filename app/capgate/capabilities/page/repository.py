@@ -1,0 +1,112 @@
+from collections import Counter
+from collections.abc import Collection, Mapping
+from datetime import timedelta
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from capgate.capabilities.page.records import SiteRecord, VersionRecord
+from capgate.capabilities.page.tables import site_files, site_versions, sites
+from capgate.infra.errors import NotFound
+from capgate.infra.postgres import Repository, from_now
+from capgate.infra.schema import PageQuery
+from capgate.infra.text import suggest
+
+NEWEST_KEPT = 10
+_NAMES_SEARCHED = 500
+
+
+class Sites(Repository):
+    table = sites
+
+    async def find(self, name: str) -> SiteRecord | None:
+        row = (await self._execute(self._select().where(sites.c.name == name, ~sites.c.deleted))).first()
+        return SiteRecord.model_validate(row) if row else None
+
+    async def get(self, name: str) -> SiteRecord:
+        if site := await self.find(name):
+            return site
+        others = await self._execute(self._select(sites.c.name).where(~sites.c.deleted).limit(_NAMES_SEARCHED))
+        nearest = f" {suggest(name, names)}" if (names := others.scalars().all()) else ""
+        raise NotFound(f"There is no site '{name}'.{nearest}", hint="page.list names the sites; page.deploy makes one.")
+
+    async def page(self, asked: PageQuery) -> tuple[list[SiteRecord], str | None]:
+        rows, cursor = await self._page(self._select().where(~sites.c.deleted), asked)
+        return [SiteRecord.model_validate(row) for row in rows], cursor
+
+    async def save(self, site: SiteRecord) -> None:
+        values = site.model_dump()
+        await self._execute(self._insert(**values).on_conflict_do_update(constraint=sites.primary_key, set_=values))
+
+    async def forget_emptied(self) -> None:
+        """Deleted sites go with their last version."""
+        versions = sa.exists().where(site_versions.c.tenant_id == self.tenant_id, site_versions.c.site_id == sites.c.id)
+        await self._execute(self._delete(sites.c.deleted, ~versions))
+
+
+class Versions(Repository):
+    table = site_versions
+
+    async def get(self, site: SiteRecord, number: int) -> VersionRecord:
+        row = (await self._execute(self._select().where(_one(site, number)))).first()
+        if row is None:
+            why = (
+                "It has expired or was purged."
+                if number <= site.latest_version
+                else f"Its newest is {site.latest_version}."
+            )
+            hint = "page.versions lists those that are kept."
+            raise NotFound(f"The site '{site.name}' has no version {number}. {why}", hint=hint)
+        return VersionRecord.model_validate(row)
+
+    async def newest(self, site: SiteRecord, most: int, *, before: int | None = None) -> list[VersionRecord]:
+        query = self._select().where(site_versions.c.site_id == site.id)
+        if before is not None:
+            query = query.where(site_versions.c.version < before)
+        rows = await self._execute(query.order_by(site_versions.c.version.desc()).limit(most))
+        return [VersionRecord.model_validate(row) for row in rows]
+
+    async def add(self, version: VersionRecord) -> None:
+        await self._execute(self._insert(**version.model_dump()))
+
+    async def note_published(self, site: SiteRecord, number: int) -> None:
+        await self._execute(self._update(_one(site, number)).values(published_at=from_now(0)))
+
+    async def note_replaced(self, site: SiteRecord, number: int) -> None:
+        await self._execute(self._update(_one(site, number)).values(replaced_at=from_now(0)))
+
+    async def set_expiry(self, site: SiteRecord, retention: timedelta) -> None:
+        """A version's days start to run when it is neither live nor among the newest, or its site is deleted."""
+        number, expires_at = site_versions.c.version, site_versions.c.expires_at
+        in_use = (number > site.latest_version - NEWEST_KEPT) | number.is_not_distinct_from(site.live_version)
+        kept = sa.false() if site.deleted else in_use
+        changed = self._update(site_versions.c.site_id == site.id, kept != expires_at.is_(None))
+        await self._execute(changed.values(expires_at=sa.case((~kept, from_now(retention.total_seconds())))))
+
+    async def drop(self, which: sa.ColumnElement[bool]) -> Counter[str]:
+        """Delete versions with their files. Answers the holds that those had on artifacts."""
+        gone = self._delete(which).returning(site_versions.c.site_id, site_versions.c.version).cte("gone")
+        theirs = site_files.c.site_id == gone.c.site_id, site_files.c.version == gone.c.version
+        files = site_files.delete().where(site_files.c.tenant_id == self.tenant_id, *theirs)
+        held = files.returning(site_files.c.artifact_id).cte("held").c.artifact_id
+        rows = await self._execute(sa.select(held, sa.func.count()).group_by(held))
+        return Counter(dict(rows.tuples().all()))
+
+
+class SiteFiles(Repository):
+    table = site_files
+
+    async def add(self, version: VersionRecord, artifact_ids: Mapping[str, str], not_utf8: Collection[str]) -> None:
+        """`artifact_ids` is by path. One statement, however many there are."""
+        columns = (
+            sa.literal(list(artifact_ids), ARRAY(sa.Text)),
+            sa.literal(list(artifact_ids.values()), ARRAY(sa.Text)),
+            sa.literal([path not in not_utf8 for path in artifact_ids], ARRAY(sa.Boolean)),
+        )
+        new = sa.func.unnest(*columns).table_valued("path", "artifact_id", "utf8").render_derived()
+        rows = sa.select(*map(sa.literal, (self.tenant_id, version.site_id, version.version)), *new.c)
+        await self._execute(site_files.insert().from_select(["tenant_id", "site_id", "version", *new.c.keys()], rows))
+
+
+def _one(site: SiteRecord, number: int) -> sa.ColumnElement[bool]:
+    return (site_versions.c.site_id == site.id) & (site_versions.c.version == number)
