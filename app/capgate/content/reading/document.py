@@ -1,5 +1,6 @@
 """Tells what kind of document some bytes are. The bytes come first, because servers' labels are often wrong."""
 
+import json
 import re
 from dataclasses import replace
 from urllib.parse import unquote, urlsplit
@@ -85,8 +86,6 @@ def _is_html(kind: str, start: str) -> bool:
 
 
 def _is_json(text: str) -> bool:
-    import json
-
     try:
         json.loads(text)
     except (ValueError, RecursionError):

@@ -12,5 +12,6 @@ class Page:
     canonical: str | None = None
     noindex: bool = False
     nofollow: bool = False
+    is_html: bool = False
     needs_script: bool = False
     """It has next to no text until a browser runs its JavaScript."""

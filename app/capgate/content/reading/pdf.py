@@ -1,4 +1,5 @@
 import io
+import logging
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -13,9 +14,7 @@ _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi",
 
 
 def parse_pdf(url: str, content: bytes) -> Page:
-    import logging
-
-    from pypdf import PdfReader
+    from pypdf import PdfReader  # here, so that the servers need not load it
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it reports every flaw that it gets past
     try:

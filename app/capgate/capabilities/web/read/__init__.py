@@ -1,3 +1,4 @@
+from capgate.capabilities.web.read.capability import READ
 from capgate.runtime.catalog.feature import Feature
 
-FEATURE = Feature()
+FEATURE = Feature(capabilities=[READ])
