@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from capgate.content.archives_names import code_page_of, decode
 from capgate.infra.errors import TooLarge, UnsupportedType
 from capgate.infra.text import clean, shorten
 
@@ -21,7 +22,8 @@ _CHUNK_BYTES = 1024 * 1024
 _MOST_HEADER_BYTES = 4096  # on average, for each member
 _ZIP_ENCRYPTED, _ZIP_UTF8 = 0x1, 0x800
 _ZIP_UNICODE_PATH = 0x7075
-_ZIP_INDEX_ENTRY = b"PK\x01\x02"
+_ZIP_INDEX_ENTRY, _ZIP_END = b"PK\x01\x02", b"PK\x05\x06"
+_ZIP_MOST_END_BYTES = 22 + 2**16  # the record, and a comment
 _PACK_AGAIN = "Pack the files again as a zip, tar or tar.gz, with no password."
 _DAMAGE = (
     *(zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, struct.error),
@@ -46,24 +48,16 @@ def open_archive(path: Path, *, most_members: int) -> Iterator[Iterable[Member]]
     with path.open("rb") as file:
         head = file.read(tarfile.BLOCKSIZE)
     try:
-        if head.startswith((b"PK\x03\x04", b"PK\x05\x06", b"PK\x07\x08")):
+        if head.startswith((b"PK\x03\x04", _ZIP_END, b"PK\x07\x08")):
             with _ZipSource(path, most_members) as source, zipfile.ZipFile(source) as archive:
                 source.is_past_the_index = True
-                yield [_zip_member(archive, info) for info in archive.infolist()]
+                yield _zip_members(archive, source)
         else:
             with gzip.open(path) if head.startswith(b"\x1f\x8b") else path.open("rb") as stream:
                 yield _tar_members(_TarSource(stream), most_members)
     except _DAMAGE as error:
         cause = clean(shorten(str(error)))
         raise UnsupportedType(f"The archive is damaged or cut short ({cause}).", hint=_PACK_AGAIN) from None
-
-
-def _decode(name: bytes) -> str:
-    """Many tools write UTF-8 and do not say so. A name in CP437, zip's default, is hardly ever valid UTF-8."""
-    try:
-        return name.decode()
-    except UnicodeDecodeError:
-        return name.decode("cp437")
 
 
 def _too_many(most_members: int) -> TooLarge:
@@ -89,9 +83,26 @@ class _ZipSource(io.FileIO):
             raise _too_many(self._most_members)
         return piece
 
+    def members_declared(self) -> int:
+        """From the record that ends a zip, which has 16 bits for it."""
+        self.seek(max(0, self.seek(0, io.SEEK_END) - _ZIP_MOST_END_BYTES))
+        return int.from_bytes(self.read().rpartition(_ZIP_END)[2][6:8], "little")
 
-def _zip_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Member:
-    name = _zip_name(info)
+
+def _zip_members(archive: zipfile.ZipFile, source: _ZipSource) -> list[Member]:
+    infos = archive.infolist()
+    # With one wrong length in the index, `zipfile` skips the entries after it, and says nothing.
+    if source.members_declared() not in (len(infos) & 0xFFFF, 0xFFFF):
+        raise zipfile.BadZipFile("files are missing from its index")
+    names = [_zip_name(info) for info in infos]
+    code_page = code_page_of(name for name in names if isinstance(name, bytes))
+    return [
+        _zip_member(archive, info, decode(name, code_page) if isinstance(name, bytes) else name)
+        for info, name in zip(infos, names, strict=True)
+    ]
+
+
+def _zip_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo, name: str) -> Member:
     if info.flag_bits & _ZIP_ENCRYPTED:
         raise UnsupportedType("The archive is encrypted.", hint=_PACK_AGAIN)
     if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -107,11 +118,13 @@ def _zip_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Member:
         case stat.S_IFCHR | stat.S_IFBLK | stat.S_IFIFO | stat.S_IFSOCK:
             kind = "device or pipe"
         case mode:
-            kind = "folder" if mode == stat.S_IFDIR or name.endswith(("/", "\\")) else "file"
+            is_folder = name.endswith(("/", "\\")) or (mode == stat.S_IFDIR and not info.file_size)
+            kind = "folder" if is_folder else "file"
     return Member(name, kind, info.file_size, partial(_zip_chunks, archive, info, name))
 
 
-def _zip_name(info: zipfile.ZipInfo) -> str:
+def _zip_name(info: zipfile.ZipInfo) -> str | bytes:
+    """Bytes where the archive does not say how they are encoded."""
     if info.flag_bits & _ZIP_UTF8:
         return info.orig_filename
     raw, extra = info.orig_filename.encode("cp437"), memoryview(info.extra)
@@ -120,8 +133,8 @@ def _zip_name(info: zipfile.ZipInfo) -> str:
         tag, length = struct.unpack_from("<HH", extra)
         field, extra = bytes(extra[4 : 4 + length]), extra[4 + length :]
         if tag == _ZIP_UNICODE_PATH and field[5:] and field[:5] == struct.pack("<BI", 1, zlib.crc32(raw)):
-            return _decode(field[5:])
-    return _decode(raw)
+            return decode(field[5:])
+    return raw
 
 
 def _zip_chunks(archive: zipfile.ZipFile, info: zipfile.ZipInfo, name: str) -> Iterator[bytes]:
@@ -167,7 +180,7 @@ def _tar_members(source: _TarSource, most_members: int) -> Iterator[Member]:
         if info.size < 0:
             raise tarfile.ReadError("a header has an impossible size")
         info.pax_headers = {}  # `tarfile` keeps every header that it has read
-        name = _decode(info.name.encode(errors="surrogateescape"))
+        name = decode(info.name.encode(errors="surrogateescape"))
         yield Member(name, _tar_kind(info), info.size, partial(_tar_chunks, archive, info))
     if source.last_read != bytes(tarfile.BLOCKSIZE):
         raise tarfile.ReadError("it has no proper end")

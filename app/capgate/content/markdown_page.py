@@ -42,7 +42,8 @@ _FRONT_MATTER = re.compile(r"---[ \t]*\n(?=[\w-]+:)((?:[\w-]+:.*\n|[ \t#-].*\n|\
 _SETTING = re.compile(r"^(title|description|lang):[ \t]*(\S.*)$", re.MULTILINE)
 _LINK_TO_MARKDOWN = re.compile(r"(?!//)([^:?#]+)(\.md|\.markdown)([?#].*)?", re.IGNORECASE)
 _TASKS = {"[ ] ": "", "[x] ": " checked", "[X] ": " checked"}
-_BARE_ADDRESS = re.compile(r"\b(https?://[^\s<>\u3000-\u303f\uff00-\uffef]+)")
+_LONGEST_LABEL = 30
+_BARE_ADDRESS = re.compile(r"(https?://[^\s<>\u3000-\u303f\uff00-\uffef]+)")
 
 
 def render_pages(pages: Mapping[str, str], paths: Collection[str]) -> dict[str, bytes]:
@@ -67,6 +68,7 @@ def _render(path: str, markdown: str, relink: Callable[[str, str], str]) -> str:
     description = settings.get("description") or shorten(_first_text(blocks, "paragraph_open"), 160)
     _anchor_headings(blocks)
     _mark_tasks(blocks)
+    _mark_prose_cells(blocks)
     for block in blocks:
         if block.children:
             block.children = list(_link_bare_addresses(block.children))
@@ -132,6 +134,13 @@ def _mark_tasks(blocks: Sequence["Token"]) -> None:
                 first.content = first.content.removeprefix(mark)
                 box = f'<input type="checkbox" disabled{_TASKS[mark]}>'
                 inline.children.insert(0, first.copy(type="html_inline", content=box))
+
+
+def _mark_prose_cells(blocks: Sequence["Token"]) -> None:
+    """On a phone, their column would be squeezed to one word a line."""
+    for cell, inline in pairwise(blocks):
+        if cell.type == "td_open" and len(_text(inline)) > _LONGEST_LABEL:
+            cell.attrs["class"] = "prose"
 
 
 def _link_bare_addresses(tokens: Sequence["Token"]) -> Iterator["Token"]:
