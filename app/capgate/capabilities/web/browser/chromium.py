@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 import signal
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.util import find_spec
 from tempfile import TemporaryDirectory
@@ -64,7 +64,7 @@ def lacks(settings: Settings) -> str | None:
 
 
 @asynccontextmanager
-async def running(settings: Settings) -> AsyncIterator["Browser"]:
+async def running(settings: Settings, switches: Sequence[str] = ()) -> AsyncIterator["Browser"]:
     """A browser with a new profile. However the block ends, its processes and files are gone afterwards."""
     if missing := lacks(settings):
         raise NotConfigured("This gateway has no browser.", hint=f"Ask the operator for this: {missing}")
@@ -72,7 +72,7 @@ async def running(settings: Settings) -> AsyncIterator["Browser"]:
     # does both.
     started: asyncio.Future[Browser] = asyncio.Future()
     finished = asyncio.Event()
-    keeper = asyncio.create_task(_keep(settings, started, finished))
+    keeper = asyncio.create_task(_keep(settings, switches, started, finished))
     try:
         await asyncio.wait([started, keeper], return_when=asyncio.FIRST_COMPLETED)
         if keeper.done():
@@ -83,13 +83,15 @@ async def running(settings: Settings) -> AsyncIterator["Browser"]:
         await asyncio.shield(keeper)
 
 
-async def _keep(settings: Settings, started: "asyncio.Future[Browser]", finished: asyncio.Event) -> None:
+async def _keep(
+    settings: Settings, switches: Sequence[str], started: "asyncio.Future[Browser]", finished: asyncio.Event
+) -> None:
     from playwright.async_api import async_playwright
 
     async with AsyncExitStack() as stack:
         home = stack.enter_context(TemporaryDirectory(prefix="browser-", ignore_cleanup_errors=True))
         playwright = await stack.enter_async_context(async_playwright())
-        browser = await _launch(playwright, settings, home)
+        browser = await _launch(playwright, settings, switches, home)
         group = await _process_group(browser)
         started.set_result(browser)
         await finished.wait()
@@ -99,14 +101,14 @@ async def _keep(settings: Settings, started: "asyncio.Future[Browser]", finished
                 os.killpg(group, signal.SIGKILL)
 
 
-async def _launch(playwright: "Playwright", settings: Settings, home: str) -> "Browser":
+async def _launch(playwright: "Playwright", settings: Settings, switches: Sequence[str], home: str) -> "Browser":
     from playwright.async_api import Error
 
     inherited = {name: os.environ[name] for name in INHERITED_VARIABLES if name in os.environ}
     try:
         return await playwright.chromium.launch(
             executable_path=find(settings),
-            args=SWITCHES,
+            args=[*SWITCHES, *switches],
             env={**inherited, "HOME": home, "TMPDIR": home},
             chromium_sandbox=os.geteuid() != 0,  # as root, Chromium will not start with it
             timeout=settings.browser_seconds * 1000,

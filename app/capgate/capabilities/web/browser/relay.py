@@ -74,7 +74,7 @@ class Relay:
         while self._open or time.monotonic() - self._last_active < QUIET_SECONDS:
             await asyncio.sleep(QUIET_SECONDS / 10)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self._closed = True
         for task in self._open:
             task.cancel()

@@ -23,6 +23,8 @@ MOST_INTERRUPTIONS = 3
 PHONE_AGENT = (
     "Mozilla/5.0 (Linux; Android 10; K) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{version} Mobile Safari/537.36"
 )
+# A coarse pointer that cannot hover. The context's own emulation of it is dropped during a full-page screenshot.
+TOUCH_SCREEN = "--blink-settings=primaryPointerType=2,availablePointerTypes=2,primaryHoverType=1,availableHoverTypes=1"
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,12 @@ async def open_tab(
     if not rt.host_for(start):
         rt.http.check_host(start)
     relay = Relay(rt, tenant_id, start, problems, patience=seconds / 4, without=without)
-    async with rt.browsers, chromium.running(rt.settings) as browser, aclosing(relay), _explained(relay, seconds):
+    async with (
+        rt.browsers,
+        chromium.running(rt.settings, [TOUCH_SCREEN] if screen.is_phone else []) as browser,
+        aclosing(relay),
+        _explained(relay, seconds),
+    ):
         patient_until = asyncio.get_running_loop().time() + seconds / 2
         page = await _new_page(browser, screen, relay)
         console.listen(page, problems, rt.http)
