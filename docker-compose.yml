@@ -30,6 +30,7 @@ x-gateway: &gateway
     CAPGATE_ADMIN_TOKEN: ${CAPGATE_ADMIN_TOKEN:?run deploy/make-env}
     CAPGATE_SECRET_KEY: ${CAPGATE_SECRET_KEY:?run deploy/make-env}
     CAPGATE_PUBLIC_URL: ${CAPGATE_PUBLIC_URL:-http://127.0.0.1:${API_PORT:-8000}}
+    CAPGATE_PAGES_DOMAIN: ${CAPGATE_PAGES_DOMAIN:-pages.localhost}
     CAPGATE_CONFIG: /etc/capgate.toml
     # The worker's probes take the API's port, so that one health check fits both.
     CAPGATE_WORKER_HOST: 0.0.0.0
@@ -37,7 +38,11 @@ x-gateway: &gateway
     # From the shell or from .env.
     OPENAI_API_KEY: ${OPENAI_API_KEY:-}
     FAL_KEY: ${FAL_KEY:-}
+    BRAVE_API_KEY: ${BRAVE_API_KEY:-}
+    TAVILY_API_KEY: ${TAVILY_API_KEY:-}
+    EXA_API_KEY: ${EXA_API_KEY:-}
     SEARXNG_URL: ${SEARXNG_URL:-}
+    FIRECRAWL_API_KEY: ${FIRECRAWL_API_KEY:-}
     # In .env, but not for the gateway to know.
     GARAGE_RPC_SECRET: ""
     GARAGE_ADMIN_TOKEN: ""
