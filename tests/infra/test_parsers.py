@@ -8,13 +8,13 @@ import time
 import pytest
 
 from capgate.infra.errors import TooLarge
-from capgate.infra.parsers import Parsers
+from capgate.infra.parsers import Parsers, working_for
 from capgate.infra.settings import MB
 
 
-def with_parsers(scenario, *, seconds=60):
+def with_parsers(scenario, *, seconds=60, processes=1):
     async def run():
-        parsers = Parsers(seconds=seconds, memory_bytes=256 * MB, processes=1)
+        parsers = Parsers(seconds=seconds, memory_bytes=256 * MB, processes=processes)
         try:
             await scenario(parsers)
         finally:
@@ -95,3 +95,18 @@ def test_a_helper_inherits_no_secret(monkeypatch):
 
     monkeypatch.setenv("CAPGATE_SECRET_KEY", "secret")
     with_parsers(scenario)
+
+
+def test_one_tenants_heavy_files_leave_helpers_for_another():
+    async def scenario(parsers):
+        working_for.set("busy")
+        heavy = [asyncio.create_task(parsers.run(time.sleep, 3600)) for _ in range(4)]
+        await asyncio.sleep(0)
+        working_for.set("other")
+        assert await parsers.run(int, "7") == 7
+        assert not any(task.done() for task in heavy)
+        for task in heavy:
+            task.cancel()
+        await asyncio.wait(heavy)
+
+    with_parsers(scenario, processes=2)

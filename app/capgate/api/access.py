@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from capgate.api.parsing import JsonRequest, check_address
 from capgate.infra.errors import FieldError, Forbidden, InvalidInput, RateLimited, RedisUnavailable, Unauthorized
+from capgate.infra.parsers import working_for
 from capgate.runtime.audit.schemas import Actor
 from capgate.runtime.context import Runtime
 from capgate.runtime.tenants.keys import authenticate, is_admin_token
@@ -76,6 +77,7 @@ class TenantRoute(PublicRoute):
             raise Forbidden("The admin token is not a tenant's key.", hint="Use a tenant's API key or owner key.")
         tenant, actor = await authenticate(rt.db, key)
         structlog.contextvars.bind_contextvars(tenant_id=tenant.id)
+        working_for.set(tenant.id)
         tenant.require_active()
         await _count_request(rt, request, tenant)
         traceparent = request.headers.get("traceparent", "")

@@ -13,7 +13,9 @@ import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import ParamSpec, TypeVar, cast
+from weakref import WeakValueDictionary
 
 from capgate.infra.errors import TooLarge
 from capgate.infra.text import byte_size
@@ -24,16 +26,22 @@ R = TypeVar("R")
 _LENGTH_BYTES = 8
 _INHERITED = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "TMPDIR")  # and so no secret
 
+working_for: ContextVar[str] = ContextVar("working_for", default="")
+"""The tenant whose request or job this task serves. One tenant gets at most half of the helpers."""
+
 
 class Parsers:
     def __init__(self, *, seconds: float, memory_bytes: int, processes: int = 4) -> None:
         self._seconds, self._memory_bytes = seconds, memory_bytes
         self._room = asyncio.Semaphore(processes)
+        self._share = max(1, processes // 2)
+        self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._idle: list[Process] = []
 
     async def run(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """Call a module-level function in a helper. Its result, or its exception, comes back as if it ran here."""
-        async with self._room:
+        share = self._shares.setdefault(working_for.get(), asyncio.Semaphore(self._share))
+        async with share, self._room:
             helper = await self._helper()
             try:
                 async with asyncio.timeout(self._seconds):

@@ -20,6 +20,7 @@ from capgate.infra.errors import (
     StoreUnavailable,
     Unavailable,
 )
+from capgate.infra.parsers import working_for
 from capgate.runtime.artifacts import objects
 from capgate.runtime.catalog.capability import AnyCapability, Effect
 from capgate.runtime.context import Runtime
@@ -55,6 +56,7 @@ async def claim_and_work(rt: Runtime, tenant_id: str, job_id: str, step: int) ->
 async def work(rt: Runtime, lease: Lease) -> JobRecord:
     """Answers the job as this holder last saw it."""
     job = lease.job
+    working_for.set(job.tenant_id)
     with structlog.contextvars.bound_contextvars(request_id=job.request_id, tenant_id=job.tenant_id, job_id=job.id):
         # Either way, the job is now someone else's concern: its new holder's, or the sweeper's.
         with suppress(LeaseLost, NoSuchTenant, Unavailable):
