@@ -51,6 +51,10 @@ def test_front_matter_is_not_shown_but_a_leading_rule_is():
     assert [each.tag for each in page("---\n# Kept\n---\n").find(".//main")] == ["hr", "h1", "hr"]
 
 
+def test_front_matter_that_never_closes_is_shown():
+    assert page("---\n" + "-a: b\n" * 100).find(".//main").text_content().count("-a: b") == 100
+
+
 def test_markdown_saved_on_windows_gives_the_same_page():
     clean = "---\ntitle: T\n---\n# Plan\n\n- [x] one\n\n```\ncode\n```\n"
     assert source("\ufeff" + clean.replace("\n", "\r\n")) == source(clean)

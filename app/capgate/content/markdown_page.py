@@ -38,7 +38,7 @@ _PAGE = """\
 </body>
 </html>
 """
-_FRONT_MATTER = re.compile(r"---[ \t]*\n(?=[\w-]+:)((?:[\w-]+:.*\n|[ \t#-].*\n|\n)+?)---[ \t]*(?:\n|\Z)")
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(?=[\w-]+:)((?>[\w-]+:.*\n|[ \t#-].*\n|\n)+?)---[ \t]*(?:\n|\Z)")
 _SETTING = re.compile(r"^(title|description|lang):[ \t]*(\S.*)$", re.MULTILINE)
 _LINK_TO_MARKDOWN = re.compile(r"(?!//)([^:?#]+)(\.md|\.markdown)([?#].*)?", re.IGNORECASE)
 _TASKS = {"[ ] ": "", "[x] ": " checked", "[X] ": " checked"}
