@@ -23,10 +23,9 @@ async def file_at(db: TenantConnection, path: str, version: int | None = None) -
     if version is None:
         if file := await Files(db).get(path):
             return file
-    elif kept := await Versions(db).newest(path, up_to=version, most=1):
-        if kept[0].file.version == version:
-            return kept[0].file
-    if version is not None and await Versions(db).newest(path, most=1):
+    elif (kept := await Versions(db).newest(path, up_to=version, most=1)) and kept[0].file.version == version:
+        return kept[0].file
+    elif kept or await Versions(db).newest(path, most=1):
         hint = "drive.versions lists those that are kept. Old ones expire, and the owner can purge them."
         raise NotFound(f"'{path}' has no version {version}.", hint=hint)
     raise await missing(db, path, "file")

@@ -45,7 +45,7 @@ def inside(column: sa.ColumnElement[str], folder: str) -> sa.ColumnElement[bool]
 
 
 def at_or_inside(column: sa.ColumnElement[str], path: str) -> sa.ColumnElement[bool]:
-    return column.between(path, f"{path}{AFTER_SLASH}") & ((column == path) | inside(column, path))
+    return (column >= path) & (column < f"{path}{AFTER_SLASH}") & ((column == path) | (column > f"{path}/"))
 
 
 def _texts(values: Iterable[str]) -> sa.ColumnElement[Any]:
@@ -128,7 +128,7 @@ class Files(Repository):
         return self._state().add_columns(drive_files.c.updated_at.label("written_at"))
 
     async def _states(self, query: sa.Select[Any]) -> dict[str, FileState]:
-        return {path: FileState(version, artifact_id) for path, version, artifact_id in await self._execute(query)}
+        return {row.path: FileState(row.version, row.artifact_id) for row in await self._execute(query)}
 
     async def _read(self, query: sa.Select[Any]) -> list[StoredFile]:
         found = query.subquery()

@@ -1,0 +1,1 @@
+"""Links that let anyone fetch one version of a file."""
