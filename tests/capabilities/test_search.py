@@ -1,10 +1,14 @@
+import asyncio
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from capgate.providers.searching import Search
 from capgate.providers.searxng import query_for
 from tests.support.client import refusal
-from tests.support.loopback import hang_up, reply
+from tests.support.loopback import Gate, hang_up, reply
+from tests.support.receiver import Tripwire
 from tests.support.vendors import searxng
 from tests.support.vendors.searxng import found, result
 
@@ -70,7 +74,7 @@ def test_filters_are_sent_and_also_applied_before_the_count(tenant, script):
     kept = search(tenant, script, *pages, count=2, recency="week", **filters)
     assert [(each["index"], each["url"]) for each in kept] == [(1, pages[2]["url"]), (2, pages[4]["url"])]
     assert script.seen["search"][0].query == {
-        "q": f"{script.prompt} site:example.com OR site:xn--bcher-kva.example",
+        "q": f"{script.prompt} site:example.com OR site:xn--bcher-kva.example -site:ads.example.com",
         "format": "json",
         "time_range": "week",
     }
@@ -108,6 +112,53 @@ def test_a_query_stays_text(tenant, script):
 
 @given(st.text('!:<ab" \t\n\u00a0\u3000\x1c'))
 def test_no_word_reaches_searxng_as_a_command_and_none_is_lost(query):
-    sent = query_for({"query": query})
+    sent = query_for(Search(query=query))
     assert not any(word.startswith(("!", ":", "<")) for word in sent.split())
     assert sent.replace('"', "") == query.replace('"', "")
+
+
+def test_later_pages_make_up_for_what_the_filters_took(tenant, script):
+    pages = [found(result(f"https://a.example/{n}"), result(f"https://b.example/{n}")) for n in range(5)]
+    script.next("searxng", "search", *pages)
+    results = tenant.succeed("web.search", {"query": script.prompt, "domains": ["a.example"]})["results"]
+    assert [each["url"] for each in results] == [f"https://a.example/{n}" for n in range(3)]
+    assert [seen.query.get("pageno") for seen in script.seen["search"]] == [None, "2", "3"]
+
+
+def test_content_adds_each_page_and_says_why_where_it_cannot(tenant, script, receiver):
+    long_text = "A sentence of some length. " * 1000
+    with Tripwire() as tripwire:
+        urls = [
+            receiver.serve("/short", b"Heat pumps move heat."),
+            receiver.serve("/long", long_text.encode()),
+            receiver.always("/gone", reply(404)),
+            receiver.serve("/binary", b"\x89PNG\r\n" + bytes(100)),
+            receiver.always("/moved", reply(302, headers={"Location": tripwire.url})),
+        ]
+        short, long, *unread = search(tenant, script, *map(result, urls), content=True)
+        assert not tripwire.tripped
+    assert short["markdown"] == "Heat pumps move heat."
+    assert not short.keys() & {"next_offset", "content_error"}
+    assert 9000 < len(long["markdown"]) <= 10_000
+    rest = tenant.succeed("web.read", {"url": long["url"], "offset": long["next_offset"]})["markdown"]
+    assert (long["markdown"] + rest).split() == long_text.split()
+    assert [each["content_error"]["code"] for each in unread] == ["fetch_failed", "unsupported_type", "blocked_address"]
+    assert not any("markdown" in each for each in unread)
+
+
+def test_without_content_no_page_is_fetched(tenant, script, receiver):
+    (only,) = search(tenant, script, result(receiver.serve("/page", b"Text.")))
+    assert (only.keys(), receiver.seen) == ({"index", "title", "url", "snippet", "published_at"}, [])
+
+
+def test_pages_are_read_side_by_side_and_one_that_hangs_does_not_fail_the_search(tenant, script, receiver):
+    hangs = Gate()
+
+    async def after_the_other_was_asked_for(request, usual):
+        await asyncio.to_thread(hangs.wait_until_reached)
+        return await reply(200, body=b"Text.")(request, usual)
+
+    urls = receiver.always("/first", after_the_other_was_asked_for), receiver.always("/second", hangs)
+    script.next("searxng", "search", found(*map(result, urls)))
+    first, second = tenant.succeed("web.search", {"query": script.prompt, "content": True})["results"]
+    assert (first["markdown"], second["content_error"]["code"]) == ("Text.", "timeout")

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -13,7 +14,8 @@ from capgate.providers import config
 from tests.support import needs
 
 CAPABILITIES = {capability.name: capability for capability in BUILT_IN}
-EVERY_VENDOR = {"OPENAI_API_KEY": "sk-1", "FAL_KEY": "fal-1", "SEARXNG_URL": "http://127.0.0.1:1/"}
+KEYED = ("openai", "brave", "tavily", "exa", "firecrawl")
+EVERY_VENDOR = {"FAL_KEY": "fal-1", "SEARXNG_URL": "http://127.0.0.1:1/"} | {f"{v.upper()}_API_KEY": "k" for v in KEYED}
 MANUAL = (needs.ROOT / "docs/providers.md").read_text()
 
 STUDIO = '[providers.studio]\nkind = "fal"\napi_key_env = "STUDIO_KEY"\n'
@@ -37,8 +39,10 @@ def load(tmp_path_factory):
     path = tmp_path_factory.mktemp("config") / "capgate.toml"
 
     def load(content, **environment):
+        """Without the local models, which are always there."""
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return config.load(path, {"STUDIO_KEY": "studio-1"} | environment, CAPABILITIES)
+        loaded = config.load(path, {"STUDIO_KEY": "studio-1"} | environment, CAPABILITIES)
+        return replace(loaded, models=[model for model in loaded.models if model.provider != "local"])
 
     return load
 
@@ -49,13 +53,13 @@ def load(tmp_path_factory):
         ({}, set()),
         ({"FAL_KEY": " "}, set()),
         ({"FAL_KEY": "k"}, {"fal"}),
-        ({"OPENAI_API_KEY": "k"}, {"openai"}),
-        (EVERY_VENDOR, {"openai", "fal", "searxng"}),
+        *(({f"{vendor.upper()}_API_KEY": "k"}, {vendor}) for vendor in KEYED),
+        (EVERY_VENDOR, {*KEYED, "fal", "searxng"}),
     ],
 )
 def test_a_vendors_variable_switches_on_its_models_with_no_file(environment, providers):
     loaded = config.load(None, environment, CAPABILITIES)
-    assert set(loaded.providers) == {model.provider for model in loaded.models} == providers
+    assert set(loaded.providers) == {model.provider for model in loaded.models} == {"local", *providers}
 
 
 def test_a_key_is_trimmed_and_never_printed(load):
@@ -113,9 +117,9 @@ def test_the_manuals_own_mappings_work(load):
     assert house.translate(asked) == {"prompt": "p", "length": "long", "seed": 7}
 
 
-def test_the_manual_lists_the_shipped_models_and_prices(load):
+def test_the_manual_lists_the_shipped_models_and_prices():
     listed = re.findall(r"^\| `(\S+)` \| `(\w+)` \| (\d+) \| (\w+) \|", MANUAL, re.MULTILINE)
-    shipped = load("", **EVERY_VENDOR).models
+    shipped = config.load(None, EVERY_VENDOR, CAPABILITIES).models
     assert listed == [(m.name, m.provider, str(m.credits), CAPABILITIES[m.capability].unit.name) for m in shipped]
 
 
@@ -137,7 +141,7 @@ BAD_FILES = {
     "[providers.a]: a provider of kind 'searxng' needs a base_url": "[providers.a]\nkind = 'searxng'",
     "[providers.a]: api_key_env must name the variable": "[providers.a]\nkind = 'fal'",
     "[providers.searxng]: set the variable SEARXNG_URL": "[providers.searxng]",
-    "[providers.sandbox]: this name belongs to the built-in samples": STUDIO.replace("studio", "sandbox"),
+    "[providers.sandbox]: this name belongs to a built-in provider": STUDIO.replace("studio", "sandbox"),
     "[providers.studio]: set the variable UNSET": STUDIO.replace("STUDIO_KEY", "UNSET"),
     "api_key: Unknown field. Did you mean 'api_key_env'?": STUDIO + "api_key = 'hunter2'",
     "api_key_env: must be the name of an environment variable": STUDIO.replace("STUDIO_KEY", "sk-hunter2"),

@@ -16,7 +16,7 @@ from tests.support.vendors import FLUX, GPT, fal, openai
 
 CAPABILITIES = {capability.name: capability for capability in BUILT_IN}
 KEYS = {"FAL_KEY": fal.KEY, "OPENAI_API_KEY": openai.KEY}
-SHIPPED = config.load(None, KEYS, CAPABILITIES).models
+SHIPPED = [model for model in config.load(None, KEYS, CAPABILITIES).models if model.provider != "local"]
 FRAME = media.data_uri(media.image(320, 320))
 
 every_shipped_model = pytest.mark.parametrize("model", SHIPPED, ids=lambda model: model.name)

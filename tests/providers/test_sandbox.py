@@ -59,12 +59,13 @@ def test_a_real_decoder_plays_a_retimed_clip_to_its_end(tmp_path, ratio, seconds
 
 
 def test_sample_results_are_marked_and_their_pages_can_be_read(sandbox):
-    results = sandbox.tenant().succeed("web.search", {"query": "heat pumps"})["results"]
+    results = sandbox.tenant().succeed("web.search", {"query": "heat pumps", "content": True})["results"]
     assert len(results) == 3
     for result in results:
         assert result["title"].startswith("[Sample] ")
         assert result["url"].startswith(f"{sandbox.url}/")
         assert f"<h1>{result['title']}</h1>" in sandbox.http.get(result["url"]).text
+        assert result["snippet"][-40:] in result["markdown"]
 
 
 def test_the_example_of_each_sampled_capability_runs(sandbox):

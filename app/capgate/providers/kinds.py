@@ -3,9 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from capgate.providers.brave import Brave
+from capgate.providers.exa import Exa
 from capgate.providers.fal import Fal
+from capgate.providers.firecrawl import Firecrawl
 from capgate.providers.openai import OpenAI
 from capgate.providers.searxng import SearXNG
+from capgate.providers.tavily import Tavily
 from capgate.providers.wire import Account
 from capgate.runtime.catalog.provider import Provider
 
@@ -26,5 +30,9 @@ KINDS = {
         Kind("openai", OpenAI, ("image.generate",), "https://api.openai.com/v1"),
         Kind("fal", Fal, ("image.generate", "video.generate"), "https://queue.fal.run"),
         Kind("searxng", SearXNG, ("web.search",), None, needs_upstream=False),
+        Kind("brave", Brave, ("web.search",), "https://api.search.brave.com/res/v1", needs_upstream=False),
+        Kind("tavily", Tavily, ("web.search",), "https://api.tavily.com", needs_upstream=False),
+        Kind("exa", Exa, ("web.search",), "https://api.exa.ai", needs_upstream=False),
+        Kind("firecrawl", Firecrawl, ("web.read",), "https://api.firecrawl.dev/v2", needs_upstream=False),
     )
 }

@@ -74,7 +74,7 @@ class Answer:
     def failure(self, words: object = None, *, wait: float | None = None) -> VendorError:
         """What the status alone implies. Adapters first pick out the cases that their vendor spells differently."""
         if self.status in (401, 403):  # these bodies tend to quote part of the key
-            return VendorFailed(f"it did not accept the operator's key ({self.status})")
+            return bad_key(self.status)
         if self.status == 402:
             return out_of_credit()
         said = f"it answered {self.status}: {self.quote(words)}" if words else f"it answered {self.status}"
@@ -88,8 +88,25 @@ class Answer:
         return VendorSilent(said) if self.status > 501 else VendorFailed(said)
 
 
+def bad_key(status: int) -> VendorFailed:
+    return VendorFailed(f"it did not accept the operator's key ({status})")
+
+
 def out_of_credit() -> VendorFailed:
     return VendorFailed("the operator's account there is out of credit")
+
+
+def with_version(base_url: URL, version: str) -> URL:
+    """For vendors whose own clients disagree on whether the version belongs to the base."""
+    return base_url if base_url.path.rstrip("/").endswith(f"/{version}") else base_url / version
+
+
+def without_gaps(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def as_query(fields: Mapping[str, Any]) -> dict[str, str]:
+    return {name: v if isinstance(v, str) else json.dumps(v) for name, v in without_gaps(fields).items()}
 
 
 async def exchange(
@@ -100,6 +117,7 @@ async def exchange(
     headers: Mapping[str, str | None],
     paid: bool = False,
     body: object = None,
+    patience: float = QUICK_CALL_SECONDS,
 ) -> Answer:
     """One request, never redirected, so a key goes only where the operator pointed it.
 
@@ -108,7 +126,7 @@ async def exchange(
     session = account.http.trusted_once if paid else account.http.trusted
     seconds = account.settings.vendor_timeout_seconds
     timeout = aiohttp.ClientTimeout(
-        total=seconds if paid else min(seconds, QUICK_CALL_SECONDS), connect=min(seconds / 2, CONNECT_SECONDS)
+        total=seconds if paid else min(seconds, patience), connect=min(seconds / 2, CONNECT_SECONDS)
     )
     data = None if body is None else aiohttp.BytesPayload(pydantic_core.to_json(body), content_type="application/json")
     sent = {name: value for name, value in headers.items() if value}

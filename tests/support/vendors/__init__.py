@@ -1,7 +1,7 @@
 """Simulated vendors on loopback. Each module has a vendor's routes, and a fault for each way it is known to fail."""
 
 from tests.support.loopback import LoopbackServer
-from tests.support.vendors import fal, openai, searxng
+from tests.support.vendors import brave, exa, fal, firecrawl, openai, searxng, tavily
 from tests.support.vendors.script import Scripts
 
 KEYS = {"SIMULATED_FAL_KEY": fal.KEY, "SIMULATED_OPENAI_KEY": openai.KEY}
@@ -25,9 +25,9 @@ class Vendors:
     def __init__(self):
         self._scripts = Scripts()
         self.script = self._scripts.new
-        self.fal, self.openai, self.searxng = (
-            LoopbackServer(each.routes(self._scripts)) for each in (fal, openai, searxng)
-        )
+        simulated = (fal, openai, searxng, brave, tavily, exa, firecrawl)
+        self._servers = [LoopbackServer(each.routes(self._scripts)) for each in simulated]
+        self.fal, self.openai, self.searxng, self.brave, self.tavily, self.exa, self.firecrawl = self._servers
 
     def providers(self):
         return f"""
@@ -46,5 +46,5 @@ backup = {{ kind = "searxng", base_url = "{self.searxng.url}/backup" }}
         return self
 
     def __exit__(self, *_):
-        for server in (self.fal, self.openai, self.searxng):
+        for server in self._servers:
             server.close()

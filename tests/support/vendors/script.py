@@ -14,7 +14,7 @@ class Script:
         self.accepted = []
         """The upstream id of each submit that a vendor took, and would bill."""
         self.seen = defaultdict(list)
-        """Requests by stage: 'submit', 'status', 'result', 'download', 'cancel', 'search'."""
+        """Requests by stage: 'submit', 'status', 'result', 'download', 'cancel', 'search', 'scrape'."""
         self._faults = defaultdict(list)
         self._standing = {}
 

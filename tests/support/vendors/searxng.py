@@ -38,7 +38,7 @@ def routes(scripts):
                 return web.Response(text="<html></html>", content_type="text/html")
             if any(word.startswith("!!") for word in query.split()):
                 return web.Response(status=302, headers={"Location": f"{request.url.origin()}/outside"})
-            return await TEN_PAGES(request, None)
+            return await (TEN_PAGES if request.query.get("pageno", "1") == "1" else found())(request, None)
 
         return await scripts.find(query).answer(request.match_info["instance"], "search", request, usual)
 

@@ -1,28 +1,28 @@
-from collections.abc import Iterator
+import asyncio
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
-from yarl import URL
 
 from capgate.capabilities.fields import Text
-from capgate.infra.schema import Input, Output
+from capgate.capabilities.web.read.pages import read_page
+from capgate.capabilities.web.read.pieces import piece
+from capgate.infra import clock
+from capgate.infra.errors import GatewayError, Timeout
+from capgate.infra.schema import Input, Output, omitted_when_null
+from capgate.providers.searching import Hit, Search, web_host
 from capgate.runtime.catalog.capability import PER_CALL, Capability, Effect
 from capgate.runtime.jobs.run import Run
 
-
-def _host_of(address: str) -> str | None:
-    try:
-        url = URL(address)
-    except ValueError:
-        return None
-    return url.raw_host.lower().rstrip(".") if url.raw_host and url.scheme in ("http", "https") else None
+CONTENT_CHARACTERS = 10_000
+PAGES_AT_ONCE = 8
+SECONDS_PER_PAGE = 15
 
 
 def _domain(text: str) -> str:
     """People paste 'https://Example.com/' and '*.example.com' too."""
     name = text.strip().lower().removeprefix("https://").removeprefix("http://").removeprefix("*").strip("./")
-    host = None if set(name) & set("/:@?#") else _host_of(f"https://{name}")
+    host = None if set(name) & set("/:@?#") else web_host(f"https://{name}")
     if not host or not host.replace(".", "").replace("-", "").replace("_", "").isalnum():
         raise ValueError("must be a domain such as example.com, with no path")
     return host
@@ -38,9 +38,17 @@ class WebSearchInput(Input):
     count: int = Field(10, ge=1, le=20)
     """The most results to give."""
     recency: Literal["day", "week", "month", "year"] | None = None
+    """Only results from the last day, week, month or year."""
     domains: Domains | None = None
     """Only results from these domains and their subdomains."""
     exclude_domains: Domains | None = None
+    content: bool = False
+    """Also read each result's page, and give its first 10,000 characters as `markdown`."""
+
+
+class UnreadPage(Output):
+    code: str
+    detail: str
 
 
 class SearchResult(Output):
@@ -50,6 +58,12 @@ class SearchResult(Output):
     url: str
     snippet: str
     published_at: datetime | None
+    markdown: str | None = omitted_when_null()
+    """With `content`, where the page could be read."""
+    next_offset: int | None = omitted_when_null()
+    """Where `markdown` was cut: the `offset` from which web.read gives the rest."""
+    content_error: UnreadPage | None = omitted_when_null()
+    """With `content`, why there is no `markdown`."""
 
 
 class WebSearchOutput(Output):
@@ -57,24 +71,27 @@ class WebSearchOutput(Output):
 
 
 async def search(run: Run, given: WebSearchInput) -> WebSearchOutput:
-    wanted = list(_wanted((await run.ask())["results"], given))[: given.count]
-    return WebSearchOutput(results=[SearchResult(index=index, **hit) for index, hit in enumerate(wanted, start=1)])
+    hits = Search(**given.model_dump()).wanted(Hit(**hit) for hit in (await run.ask())["results"])
+    results = [SearchResult(index=index, **dict(hit)) for index, hit in enumerate(hits, start=1)]
+    if given.content:
+        turn = asyncio.Semaphore(PAGES_AT_ONCE)
+        async with asyncio.TaskGroup() as readers:
+            for result in results:
+                readers.create_task(_add_content(run, result, turn))
+    return WebSearchOutput(results=results)
 
 
-def _wanted(hits: list[dict[str, Any]], given: WebSearchInput) -> Iterator[dict[str, Any]]:
-    """Vendors take the domain filters as hints at best, so they are applied here."""
-    seen = set()
-    for hit in hits:
-        host = _host_of(hit["url"])
-        if host is None or hit["url"] in seen or _is_under(host, given.exclude_domains):
-            continue
-        if not given.domains or _is_under(host, given.domains):
-            seen.add(hit["url"])
-            yield hit
-
-
-def _is_under(host: str, domains: list[str] | None) -> bool:
-    return any(f".{host}".endswith(f".{domain}") for domain in domains or ())
+async def _add_content(run: Run, result: SearchResult, turn: asyncio.Semaphore) -> None:
+    try:
+        # Never all the time that is left, so that slow pages cannot cost the caller the results themselves.
+        async with turn, asyncio.timeout(min(SECONDS_PER_PAGE, clock.seconds_until(run.job.deadline) * 0.7 - 1)):
+            page = await read_page(run.rt, run.tenant_id, result.url)
+    except TimeoutError:
+        result.content_error = UnreadPage(code=Timeout.code, detail="The page was not read in time.")
+    except GatewayError as error:
+        result.content_error = UnreadPage(code=error.code, detail=error.detail)
+    else:
+        result.markdown, result.next_offset = piece(page.markdown, 0, CONTENT_CHARACTERS)
 
 
 SEARCH = Capability(

@@ -10,6 +10,7 @@ from capgate.providers.config.files import ConfigFault, Entry, Shipped, validate
 from capgate.providers.config.providers import ProviderConfig
 from capgate.runtime.catalog.capability import AnyCapability
 from capgate.runtime.catalog.model import FieldMap, Model
+from capgate.runtime.catalog.provider import LOCAL
 
 _INHERITED_BY_UPSTREAM = ("fields", "fixed", "options")
 
@@ -85,7 +86,8 @@ class ModelList:
     def _how_to_get(self, provider: str) -> str:
         if provider in self.shipped.providers:
             return f"Set {self.shipped.switch_of(provider)}."
-        return suggest(provider, self.providers) if self.providers else f"Add [providers.{provider}]."
+        vendors = [name for name in self.providers if name != LOCAL]
+        return suggest(provider, vendors) if vendors else f"Add [providers.{provider}]."
 
 
 def _by_name(entries: list[Entry]) -> dict[str, Entry]:

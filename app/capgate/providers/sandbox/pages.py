@@ -83,7 +83,7 @@ def _html(article: Article) -> str:
 <body style="max-width: 38rem; margin: 3rem auto; padding: 0 1rem; font: 1.1rem/1.6 system-ui, sans-serif">
 <article>
 <h1>{title}</h1>
-<p><em>This page is a sample from the capgate sandbox. Set SEARXNG_URL to search the real web.</em></p>
+<p><em>This page is a sample from the capgate sandbox. Add a search vendor to search the real web.</em></p>
 {body}
 </article>
 </html>
