@@ -1,4 +1,7 @@
 # One image for every process. From the repository's root: docker build -f deploy/Dockerfile -t capgate .
+# With --build-arg BROWSER=true it also has Chromium, for web.screenshot and web.read's render: see docs/browser.md.
+ARG BROWSER=false
+
 FROM python:3.13-slim AS build
 WORKDIR /source
 COPY constraints.txt ./
@@ -6,7 +9,9 @@ RUN pip install --no-cache-dir --constraint constraints.txt uv && uv venv /opt/c
 ENV VIRTUAL_ENV=/opt/capgate UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
 # The dependencies first, so that a change to the source does not install them again.
 COPY pyproject.toml ./
-RUN uv pip install --constraint constraints.txt --requirement pyproject.toml
+ARG BROWSER
+RUN uv pip install --constraint constraints.txt --requirement pyproject.toml \
+    $(if [ "$BROWSER" = true ]; then echo --extra browser; fi)
 COPY README.md LICENSE ./
 COPY app app
 COPY workers workers
@@ -14,6 +19,13 @@ COPY migrations migrations
 RUN uv pip install --no-deps .
 
 FROM python:3.13-slim
+ARG BROWSER
+RUN if [ "$BROWSER" = true ]; then \
+      apt-get update \
+      && apt-get install --yes --no-install-recommends \
+        chromium fonts-liberation fonts-noto-core fonts-noto-cjk fonts-noto-color-emoji \
+      && rm -rf /var/lib/apt/lists/*; \
+    fi
 RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin capgate
 COPY --from=build /opt/capgate /opt/capgate
 ENV PATH=/opt/capgate/bin:$PATH

@@ -56,7 +56,7 @@ def test_each_fault_of_a_page_is_listed_once_and_a_flood_hides_none(tenant, rece
         <script>missing()</script>"""
     output = tenant.succeed("web.screenshot", {"url": page(receiver, body), "width": 390, "full_page": True})
 
-    assert [image["width"] for image in output["images"]] == [390]
+    assert [(image["width"], image["height"]) for image in output["images"]] == [(390, 844)]
     (failed,) = [problem for problem in output["problems"] if problem["kind"] == "failed_request"]
     assert (failed["url"], failed["code"]) == (f"{receiver.url}/gone.png", "fetch_failed")
     assert "answered 404" in failed["message"]

@@ -33,7 +33,7 @@ USUAL_NAMES = (
 SWITCHES = (
     # Every host, a literal address too, fails to resolve. That stops all that the relay is not shown: WebSockets,
     # preconnects, speculative loads and Chromium's own traffic.
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ^NOTFOUND",
     "--no-proxy-server",
     "--disable-quic",
     # WebRTC's UDP alone goes round the resolver. The full browser and the headless shell name the switch differently.

@@ -23,6 +23,10 @@ MOST_INTERRUPTIONS = 3
 PHONE_AGENT = (
     "Mozilla/5.0 (Linux; Android 10; K) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{version} Mobile Safari/537.36"
 )
+# Neither could get past the guard. But each popup costs a process, and WebRTC asks the system for its routes.
+WITHOUT_POPUPS_OR_CALLS = (
+    "window.open = () => null; delete window.RTCPeerConnection; delete window.webkitRTCPeerConnection;"
+)
 # A coarse pointer that cannot hover. The context's own emulation of it is dropped during a full-page screenshot.
 TOUCH_SCREEN = "--blink-settings=primaryPointerType=2,availablePointerTypes=2,primaryHoverType=1,availableHoverTypes=1"
 
@@ -113,7 +117,7 @@ async def _new_page(browser: "Browser", screen: Screen, relay: Relay) -> "Page":
     )
     context.set_default_timeout(0)
     page = await context.new_page()
-    await page.add_init_script("window.open = () => null")  # as a popup blocker does
+    await context.add_init_script(WITHOUT_POPUPS_OR_CALLS)
     frames = await (await context.new_cdp_session(page)).send("Page.getFrameTree")
     await relay.attach(await browser.new_browser_cdp_session(), frames["frameTree"]["frame"]["id"])
     return page

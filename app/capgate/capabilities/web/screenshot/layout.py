@@ -38,9 +38,13 @@ _MEASURE = """() => {
   const overflows = root.scrollWidth > width + 1 && !hidden;
   if (overflows && document.body) search(document.body);
 
+  // A phone lengthens a page that overflows, to fill the screen when it is zoomed out. That part is empty.
+  const lengthened = overflows && document.body && root.scrollHeight <= innerHeight + 1;
+  const height = lengthened ? Math.max(root.offsetHeight, document.body.scrollHeight) : root.scrollHeight;
+
   return {
     width,
-    height: Math.max(root.scrollHeight, root.clientHeight, 1),
+    height: Math.max(height, root.clientHeight, 1),
     overflow: overflows ? root.scrollWidth - width : 0,
     culprits: culprits.sort((one, other) => other.past - one.past).slice(0, 5),
     is_html: document.contentType.includes('html'),
