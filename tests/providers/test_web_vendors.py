@@ -235,6 +235,11 @@ def test_firecrawl_is_not_sent_an_address_that_the_guard_refuses(tenant, script)
     assert (job["error"]["code"], script.seen["scrape"]) == ("blocked_address", [])
 
 
+def test_firecrawl_is_not_sent_a_signed_link(tenant):
+    job = tenant.finish("web.read", {"url": tenant.upload(b"Private.", "note.txt")["url"]}, model="firecrawl")
+    assert "own addresses are not sent" in job["error"]["detail"]
+
+
 class Operation:
     """One POST in a vendor's OpenAPI document."""
 

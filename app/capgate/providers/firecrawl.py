@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from yarl import URL
 
 from capgate.infra.errors import FetchFailed
-from capgate.infra.http import host_of, require_within
+from capgate.infra.http import host_of, require_within, same_origin
 from capgate.infra.text import shorten
 from capgate.providers.searching import web_host
 from capgate.providers.wire import Account, Answer, exchange, with_version
@@ -39,7 +39,7 @@ class Firecrawl:
 
     async def start(self, work: Work) -> Finished:
         address, key = work.request["url"], self._account.key
-        self._account.http.check_host(URL(address))  # the operator's own Firecrawl may stand inside their network
+        self._require_fit_to_send(URL(address))
         scrape = {"url": address, "formats": [{"type": "markdown"}], "timeout": _SCRAPE_SECONDS * 1000}
         answer = await exchange(
             self._account,
@@ -52,6 +52,12 @@ class Firecrawl:
         if not answer.ok or answer.find("success") is False:
             raise _failure(answer)
         return Finished(data=self._page(address, answer.parse(_Reply).data))
+
+    def _require_fit_to_send(self, url: URL) -> None:
+        settings = self._account.settings
+        if settings.pages_label(url.raw_host or "") or same_origin(url, URL(settings.public_url)):
+            raise VendorFailed("the gateway's own addresses are not sent to it")  # previews and links are secrets
+        self._account.http.check_host(url)  # the operator's own Firecrawl may stand inside their network
 
     def _page(self, address: str, document: _Document) -> dict[str, Any]:
         facts = document.metadata
