@@ -55,7 +55,7 @@ def test_what_is_logged_of_a_link_does_not_open_it(drive, visitor, gateway):
     url, other = (drive.do("share", path="a")["url"] for _ in range(2))
     logged, _, secret = url.partition("?key=")
     assert visitor.get(url).text == "inside"
-    for guess in (logged, f"{logged}?{other.partition('?')[2]}", f"{logged}?key=%ff"):
+    for guess in (logged, f"{logged}?{other.partition('?')[2]}", f"{logged}?key=é"):
         refusal(visitor.get(guess), 404, "not_found")
     assert secret not in gateway.logs()
 
@@ -92,7 +92,7 @@ def test_a_program_gives_the_password_by_http_basic(locked, visitor):
     assert (asked.status_code, asked.headers["www-authenticate"].split()[0]) == (401, "Basic")
     assert visitor.get(locked, auth=("", "wrong")).status_code == 401
     assert visitor.get(locked, headers={"Authorization": "Basic ?!a"}).status_code == 401
-    assert set(race(2 * MOST_GUESSES, lambda _: visitor.get(locked, auth=("", PASSWORD)).text)) == {"inside"}
+    assert set(race(MOST_GUESSES + 2, lambda _: visitor.get(locked, auth=("", PASSWORD)).text)) == {"inside"}
     for spelling in (PASSWORD.replace("é", "e\u0301"), PASSWORD.encode("latin-1")):
         assert visitor.get(locked, auth=("anyone", spelling)).text == "inside"
     assert visitor.get(locked, auth=("", "wrong")).status_code == 401

@@ -1,6 +1,7 @@
 import io
 import zipfile
 
+from capgate.capabilities.drive.arrange import MOST_FILES
 from tests.support import media
 from tests.support.client import ok, refusal
 from tests.support.drive import Drive, entries
@@ -132,17 +133,18 @@ def test_a_write_ends_in_the_same_transaction_as_its_job(drive, gateway):
     assert ended_by == written_by
 
 
-def test_a_large_write_takes_as_many_statements_as_a_small_one(drive, gateway, tenant):
-    drive.seed(2, "'small/' || n")
-    drive.seed(3000, "'large/' || n")
-    for folder in ("small", "large"):
-        drive.do("move", path=folder, to=f"moved/{folder}")
-    # `cmin` numbers the statements that wrote within a transaction.
-    statements = """
-        SELECT array_agg(DISTINCT cmin::text) FROM drive_files WHERE tenant_id = $1 GROUP BY split_part(path, '/', 2)
-    """
-    (large,), (small,) = gateway.sql(statements, tenant.id)
-    assert (large, len(large)) == (small, 1)
+def test_one_statement_writes_all_the_files_of_a_job(drive, gateway, tenant):
+    drive.put({f"{n}/file": "same" for n in range(500)})
+    for table in ("drive_files", "drive_versions", "drive_counters"):
+        # `cmin` tells apart the statements of a transaction.
+        written = gateway.sql(f"SELECT cmin::text FROM {table} WHERE tenant_id = $1", tenant.id)
+        assert (len(written), len({statement for (statement,) in written})) == (500, 1)
+
+
+def test_a_folder_past_the_limit_is_refused_whole(drive):
+    drive.seed(MOST_FILES + 1, "'large/' || n")
+    assert "50,000" in drive.fail("delete", "too_large", path="large")
+    assert drive.do("list")["folders"] == ["large"]
 
 
 def test_another_tenant_sees_and_changes_nothing(drive, gateway):

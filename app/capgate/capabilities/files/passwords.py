@@ -32,7 +32,7 @@ _PRIVATE = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer", "X-Ro
 
 async def hash_password(password: SecretStr) -> str:
     salt = secrets.token_hex(16)
-    digest = await _scrypt(password.get_secret_value(), salt, *_COST)
+    digest = await _scrypt(_composed(password.get_secret_value()), salt, *_COST)
     return "$".join(["scrypt", *map(str, _COST), salt, digest])
 
 
@@ -43,7 +43,7 @@ async def challenge(
     posted = visit.method == "POST"
     if not posted and _has_cookie(rt, visit, password_hash):
         return None
-    guess = _from_form(visit) if posted else _from_basic(visit)
+    guess = _composed(_from_form(visit) if posted else _from_basic(visit))
     if not guess:
         return _ask(visit, realm)
     try:
@@ -64,8 +64,13 @@ async def _matches(guess: str, password_hash: str) -> bool:
 
 
 async def _scrypt(password: str, salt: str, n: int, r: int, p: int) -> str:
-    typed = unicodedata.normalize("NFC", password).encode()  # keyboards differ in how they compose an accent
-    return (await asyncio.to_thread(hashlib.scrypt, typed, salt=salt.encode(), n=n, r=r, p=p, dklen=32)).hex()
+    digest = await asyncio.to_thread(hashlib.scrypt, password.encode(), salt=salt.encode(), n=n, r=r, p=p, dklen=32)
+    return digest.hex()
+
+
+def _composed(password: str) -> str:
+    """Keyboards differ in how they compose an accent."""
+    return unicodedata.normalize("NFC", password)
 
 
 def _from_form(visit: Visit) -> str:
