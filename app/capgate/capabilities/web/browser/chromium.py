@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.util import find_spec
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import structlog
 
@@ -74,7 +74,8 @@ async def running(settings: Settings, switches: Sequence[str] = ()) -> AsyncIter
     finished = asyncio.Event()
     keeper = asyncio.create_task(_keep(settings, switches, started, finished))
     try:
-        await asyncio.wait([started, keeper], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [started, keeper]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if keeper.done():
             keeper.result()
         yield started.result()

@@ -4,6 +4,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from capgate.capabilities.page.addresses import address_of
+from capgate.capabilities.page.fields import SiteName
 from capgate.capabilities.web import browser
 from capgate.capabilities.web.browser.problems import PageProblem
 from capgate.capabilities.web.browser.tab import DESKTOP_WIDTH, Screen, open_tab
@@ -18,7 +19,7 @@ from capgate.runtime.jobs.run import Run
 class WebScreenshotInput(Input):
     url: HttpUrl | None = None
     """The page to photograph. Give this or `site`."""
-    site: str | None = None
+    site: SiteName | None = None
     """One of your sites. It needs no password, and need not be published."""
     version: int | None = Field(None, ge=1, lt=2**31)
     """Of the site, drafts included. By default the live one, or the newest if none is live."""
