@@ -18,6 +18,7 @@ from capgate.runtime.tenants.lock import LockedTenant
 
 # The job lists every path, and the tenant's other jobs wait while it writes them.
 MOST_FILES = 50_000
+TIME_LIMIT = 5 * 60
 
 
 class _OneTarget(Input):
@@ -131,6 +132,7 @@ MOVE = Capability(
     output=DrivePathsOutput,
     example={"path": "launch/plan.md", "to": "archive/plan.md"},
     run=move,
+    time_limit=TIME_LIMIT,
 )
 DELETE = Capability(
     name="drive.delete",
@@ -142,6 +144,7 @@ DELETE = Capability(
     output=DrivePathsOutput,
     example={"path": "launch/plan.md"},
     run=delete,
+    time_limit=TIME_LIMIT,
 )
 RESTORE = Capability(
     name="drive.restore",
@@ -153,4 +156,5 @@ RESTORE = Capability(
     output=DrivePathsOutput,
     example={"path": "launch/plan.md", "version": 1},
     run=restore,
+    time_limit=TIME_LIMIT,
 )
