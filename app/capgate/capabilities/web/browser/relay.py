@@ -8,7 +8,7 @@ knows each page's real address.
 import asyncio
 import base64
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -54,6 +54,7 @@ class Relay:
         self._closed = False
         self.failure: Exception | None = None
         """Why the job cannot go on: the page itself was not to be had, or the gateway is at fault."""
+        self.on_failure: Callable[[], None] = lambda: None
         self.refusal: FetchFailed | None = None
         """Set while the page on show is one that came with an error status."""
 
@@ -94,6 +95,7 @@ class Relay:
         except Exception as error:
             if is_page or not isinstance(error, JobFailure | TooLarge):
                 self.failure = self.failure or error
+                self.on_failure()
             else:
                 self._report(paused["request"]["url"], error)
         with suppress(Error):  # the page no longer wants it

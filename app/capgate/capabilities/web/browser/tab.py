@@ -128,8 +128,14 @@ async def _explained(relay: Relay, seconds: float) -> AsyncIterator[None]:
     """Holds the block to its time, and turns the ways in which a browser fails into ours."""
     from playwright.async_api import Error
 
+    def give_up() -> None:
+        # A page that is refused its next address while it loads never says that it has loaded.
+        with suppress(RuntimeError):  # the block has ended already
+            limit.reschedule(0)
+
     try:
-        async with asyncio.timeout(seconds):
+        async with asyncio.timeout(seconds) as limit:
+            relay.on_failure = give_up
             yield
     except TimeoutError:
         raise relay.failure or Timeout(
