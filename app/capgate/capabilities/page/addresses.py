@@ -9,7 +9,7 @@ from capgate.infra.settings import Settings
 from capgate.runtime.context import Runtime
 
 # No site's label begins so, because a name has no two hyphens in a row.
-PREVIEW_PREFIX = "preview--"
+_PREVIEW = "preview--"
 
 
 def new_site_label(name: str) -> str:
@@ -18,7 +18,11 @@ def new_site_label(name: str) -> str:
 
 
 def new_preview_label() -> str:
-    return PREVIEW_PREFIX + _random(26)
+    return _PREVIEW + _random(26)
+
+
+def is_preview(label: str) -> bool:
+    return label.startswith(_PREVIEW)
 
 
 def url_of(settings: Settings, label: str) -> str:
@@ -31,7 +35,7 @@ async def address_of(rt: Runtime, tenant_id: str, site: str, version: int | None
     With no `version` it is the live one, or the newest if the site is not published. `path` may have a query.
     """
     async with rt.db.connect(tenant_id) as db:
-        found = await Sites(db).get(site)
+        found = await Sites(db).get(site.lower())
         if version is None and found.live_version:
             label = found.label
         else:

@@ -48,16 +48,12 @@ class Versions(Repository):
     table = site_versions
 
     async def get(self, site: SiteRecord, number: int) -> VersionRecord:
-        row = (await self._execute(self._select().where(_one(site, number)))).first()
-        if row is None:
-            why = (
-                "It has expired or was purged."
-                if number <= site.latest_version
-                else f"Its newest is {site.latest_version}."
-            )
-            hint = "page.versions lists those that are kept."
-            raise NotFound(f"The site '{site.name}' has no version {number}. {why}", hint=hint)
-        return VersionRecord.model_validate(row)
+        missing, hint = f"The site '{site.name}' has no version {number}.", "page.versions lists those that are kept."
+        if not 1 <= number <= site.latest_version:
+            raise NotFound(f"{missing} Its newest is {site.latest_version}.", hint=hint)
+        if row := (await self._execute(self._select().where(_one(site, number)))).first():
+            return VersionRecord.model_validate(row)
+        raise NotFound(f"{missing} It has expired or was purged.", hint=hint)
 
     async def newest(self, site: SiteRecord, most: int, *, before: int | None = None) -> list[VersionRecord]:
         query = self._select().where(site_versions.c.site_id == site.id)
@@ -72,8 +68,9 @@ class Versions(Repository):
     async def note_published(self, site: SiteRecord, number: int) -> None:
         await self._execute(self._update(_one(site, number)).values(published_at=from_now(0)))
 
-    async def note_replaced(self, site: SiteRecord, number: int) -> None:
-        await self._execute(self._update(_one(site, number)).values(replaced_at=from_now(0)))
+    async def note_replaced(self, site: SiteRecord) -> None:
+        """Its live version is going out of service."""
+        await self._execute(self._update(_one(site, site.live_version)).values(replaced_at=from_now(0)))
 
     async def set_expiry(self, site: SiteRecord, retention: timedelta) -> None:
         """A version's days start to run when it is neither live nor among the newest, or its site is deleted."""
@@ -108,5 +105,5 @@ class SiteFiles(Repository):
         await self._execute(site_files.insert().from_select(["tenant_id", "site_id", "version", *new.c.keys()], rows))
 
 
-def _one(site: SiteRecord, number: int) -> sa.ColumnElement[bool]:
+def _one(site: SiteRecord, number: int | None) -> sa.ColumnElement[bool]:
     return (site_versions.c.site_id == site.id) & (site_versions.c.version == number)

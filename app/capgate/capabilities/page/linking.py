@@ -1,0 +1,131 @@
+"""What a deploy does about links: it copies in the artifacts that text links to, and reports what leads nowhere."""
+
+import asyncio
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+from capgate.capabilities.files.bundle import AT_ONCE, Bundle
+from capgate.capabilities.page import routing
+from capgate.capabilities.page.replies import is_text
+from capgate.content import site_links
+from capgate.content.site_links import LocalLink, SignedLink
+from capgate.infra.settings import MB
+from capgate.infra.text import shorten
+from capgate.runtime.artifacts import media_types
+from capgate.runtime.artifacts.links import base_name
+from capgate.runtime.artifacts.repository import Artifacts
+from capgate.runtime.artifacts.schemas import StoredArtifact
+from capgate.runtime.jobs.run import Run
+
+COPIES_FOLDER = "_files"
+MOST_WARNINGS = 20
+_BATCH_BYTES = 4 * MB
+_BATCH_FILES = 500
+
+
+@dataclass
+class Report:
+    not_utf8: set[str] = field(default_factory=set)
+    _faults: dict[object, str] = field(default_factory=dict)
+    _has_more: bool = False
+
+    def warn(self, about: object, message: str) -> None:
+        """Once for each thing that it is about."""
+        if about in self._faults or len(self._faults) < MOST_WARNINGS:
+            self._faults.setdefault(about, message)
+        else:
+            self._has_more = True
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self._faults.values(), *(["There are more; these are the first."] if self._has_more else [])]
+
+
+async def settle_links(run: Run, bundle: Bundle, *, spa: bool) -> Report:
+    """Changes the bundle: linked artifacts are added, and the links to them rewritten."""
+    report, paths = Report(), set(bundle.paths())
+    if not routing.route("", paths):
+        report.warn(routing.INDEX, _no_index(paths))
+    unread = bundle.paths()
+    while unread:  # a copied style sheet can link to artifacts in turn
+        for batch in _batches(bundle, unread, run.rt.settings.max_fetch_bytes):
+            contents = await _read(bundle, batch)
+            typed = {path: (media_types.for_path(path), content) for path, content in contents.items()}
+            found = await run.rt.parsers.run(site_links.scan, typed, run.rt.settings.public_url)
+            report.not_utf8 |= found.not_utf8
+            await asyncio.to_thread(_check, found.local, paths, report, spa=spa)
+            if found.signed:
+                await _copy_in(run, bundle, contents, found.signed, report)
+        unread = [path for path in bundle.paths() if path not in paths]
+        paths.update(unread)
+    return report
+
+
+def _no_index(paths: set[str]) -> str:
+    message = "There is no index.html, so the site's own address shows 'not found'."
+    others = [path for path in paths if path.lower().rpartition("/")[2] == routing.INDEX]
+    nearest = min(others, key=lambda path: (len(path), path), default=None)
+    return f"{message} There is '{shorten(nearest)}'." if nearest else message
+
+
+def _check(links: Mapping[LocalLink, str], paths: set[str], report: Report, *, spa: bool) -> None:
+    for (target, followed), page in links.items():
+        is_a_route = spa and followed and routing.may_be_a_page(target)
+        if target and not is_a_route and not routing.route(target, paths):
+            report.warn(target, f"{shorten(page)} links to /{shorten(target)}, which is not in the site.")
+
+
+async def _copy_in(
+    run: Run, bundle: Bundle, contents: Mapping[str, bytes], links: Mapping[str, set[SignedLink]], report: Report
+) -> None:
+    # A link's age does not matter, since its id alone would let the tenant deploy the file.
+    ids = {link.artifact_id for each in links.values() for link in each if link.tenant_id == run.tenant_id}
+    async with run.rt.db.connect(run.tenant_id) as db:
+        ours = await Artifacts(db).get_many(ids)
+    addresses, present = {}, set(bundle.paths())
+    for artifact in ours.values():
+        if (path := _path_of_copy(artifact)) not in present:
+            bundle.put(path, artifact)
+        addresses[SignedLink(run.tenant_id, artifact.id)] = f"/{quote(path)}"
+    for page, each in links.items():
+        for link in sorted(each - addresses.keys()):
+            why = "which is gone or is not yours. It was not copied in, so the link will not last."
+            report.warn(link, f"{shorten(page)} links to the artifact {link.artifact_id}, {why}")
+    changing = {page: contents[page] for page, each in links.items() if each & addresses.keys()}
+    rewritten = await run.rt.parsers.run(site_links.rewrite, changing, run.rt.settings.public_url, addresses)
+    for page, content in rewritten.items():
+        bundle.put(page, content)
+
+
+def _path_of_copy(artifact: StoredArtifact) -> str:
+    """Its extension must say what it is, since that decides how it is served."""
+    name = re.sub(r"[^A-Za-z0-9._-]+", "-", base_name(artifact.name))[-60:].strip(".-") or "file"
+    extension = media_types.extension(artifact.media_type)
+    if extension != "bin" and media_types.for_path(name) != artifact.media_type:
+        name = f"{name}.{extension}"
+    return f"{COPIES_FOLDER}/{artifact.sha256[:16]}/{name}"
+
+
+def _batches(bundle: Bundle, paths: Sequence[str], largest: int) -> Iterator[list[str]]:
+    """The text files among them, a few megabytes at a time."""
+    batch: list[str] = []
+    size = 0
+    for path in paths:
+        if is_text(media_types.for_path(path)) and bundle.size(path) <= largest:
+            batch.append(path)
+            size += bundle.size(path)
+        if size >= _BATCH_BYTES or len(batch) >= _BATCH_FILES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+async def _read(bundle: Bundle, paths: Sequence[str]) -> dict[str, bytes]:
+    contents: dict[str, bytes] = {}
+    for start in range(0, len(paths), AT_ONCE):
+        some = paths[start : start + AT_ONCE]
+        contents.update(zip(some, await asyncio.gather(*map(bundle.read, some)), strict=True))
+    return contents
