@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from urllib.parse import unquote, urlsplit
 
-from capgate.content.reading.addresses import web_links
+from capgate.content.reading.addresses import absolute, web_links
 from capgate.content.reading.encodings import decode, wide_encoding
 from capgate.content.reading.page import Page
 from capgate.content.reading.pdf import parse_pdf
@@ -27,14 +27,18 @@ _BINARIES = {
         "an RTF document": rb"\{\\rtf1",
     }.items()
 }
-_PDF = re.compile(rb"[^<]{0,1024}?^(\xef\xbb\xbf)?\s*%PDF-\d", re.MULTILINE)
+_PDF = re.compile(rb"(\xef\xbb\xbf)?\s*%PDF-\d|.{1,1024}?%PDF-\d\.\d[\r\n]+(%[\x80-\xff]|\d+ 0 obj)", re.DOTALL)
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+_UNASSIGNED = re.compile("[\ue000-\uf8ff\ufffd]")
 _PROLOGUE = r"\s*(?:<\?xml[^>]*>\s*)?(?:<!--(?:(?!-->).)*-->\s*)*"
 _WHOLE_HTML = re.compile(_PROLOGUE + r"<(!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE | re.DOTALL)
 _SOME_HTML = re.compile(_PROLOGUE + r"<(meta|title|script|div|p|h1|table|article|main)[\s>]", re.IGNORECASE | re.DOTALL)
 _VAGUE = ("", "application/octet-stream", "binary/octet-stream", "application/pdf")
 _HEADING = re.compile(r"\A\s*(?:---\n.*?\n---\n\s*)?# +([^\n]+)", re.DOTALL)
-_MARKDOWN_LINK = re.compile(r"\]\(([^\s()\[\]]+)")
+_CODE_OR_LINK = re.compile(
+    r"^ *(?P<fence>`{3,}+|~{3,}+).*?(?:^ *(?P=fence)|\Z)|`[^`\n]+`|\]\((?P<target>[^\s()\[\]<]+)",
+    re.MULTILINE | re.DOTALL,
+)
 
 
 def parse(url: str, content: bytes, content_type: str | None) -> Page:
@@ -55,12 +59,10 @@ def _parse(url: str, content: bytes, content_type: str | None) -> Page:
             raise _refusal(name)
     if _PDF.match(head):
         return parse_pdf(url, content)
-    if not wide_encoding(content) and _is_binary(head.decode("latin-1")):
+    if _is_binary(head):
         raise _refusal("a binary file")
     text = decode(content, content_type).replace("\x00", "").replace("\r\n", "\n").replace("\r", "\n")
     kind, start = (content_type or "").partition(";")[0].strip().lower(), text[:_HEAD_BYTES]
-    if _is_binary(start):
-        raise _refusal("a binary file")
     is_json = text.lstrip()[:1] in ("{", "[") and _is_json(text)
     if not is_json and _is_html(kind, start):
         from capgate.content.reading.html import parse_html  # here, so that the servers need not load lxml
@@ -70,13 +72,29 @@ def _parse(url: str, content: bytes, content_type: str | None) -> Page:
         return Page(url, "", fenced(text.strip(), "json"))
     if kind.endswith("xml") or start.startswith("<?xml"):
         return Page(url, "", fenced(text.strip(), "xml"))
-    heading = _HEADING.match(start)
-    return Page(url, heading[1].strip() if heading else "", text, web_links(url, _MARKDOWN_LINK.findall(text)))
+    if kind.endswith("markdown") or urlsplit(url).path.lower().endswith((".md", ".markdown")):
+        return _markdown_page(url, text)
+    return Page(url, "", text)
 
 
-def _is_binary(head: str) -> bool:
+def _markdown_page(url: str, text: str) -> Page:
+    targets = []
+
+    def made_absolute(found: re.Match[str]) -> str:
+        if not found["target"]:
+            return found[0]
+        targets.append(found["target"])
+        return f"]({absolute(url, found['target']) or found['target']}"
+
+    markdown, heading = _CODE_OR_LINK.sub(made_absolute, text), _HEADING.match(text[:_HEAD_BYTES])
+    return Page(url, heading[1].strip() if heading else "", markdown, web_links(url, targets))
+
+
+def _is_binary(head: bytes) -> bool:
     """A stray control character does not make a page binary. In compressed data, one byte in ten is one."""
-    return len(_CONTROLS.findall(head)) > 4 + len(head) / 25
+    wide = wide_encoding(head)
+    text = head.decode(wide or "latin-1", "replace")
+    return len(_CONTROLS.findall(text)) + len(_UNASSIGNED.findall(text)) > 4 + len(text) / 25
 
 
 def _is_html(kind: str, start: str) -> bool:

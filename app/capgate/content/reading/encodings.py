@@ -91,7 +91,7 @@ def wide_encoding(content: bytes) -> str | None:
 
 
 def _is_surely_utf8(content: bytes, text: str) -> bool:
-    """Other encodings seldom form its sequences by chance. A few broken ones, as from a cut, do not count against it."""
+    """Other encodings seldom form its sequences by chance. A few broken ones, as from a cut, are let pass."""
     broken = text.count("\ufffd") - content.count("\ufffd".encode())
     whole = len(text) - (len(content) - len(content.translate(None, _ASCII))) - broken
     return whole >= 6 + 3 * broken

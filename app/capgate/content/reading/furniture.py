@@ -4,6 +4,8 @@ import re
 
 from lxml.html import HtmlElement
 
+from capgate.content.reading.dom import BLOCKS
+
 _TAGS = ("nav", "footer", "button", "noscript")
 _ROLES = ("navigation", "banner", "contentinfo", "search", "dialog", "alertdialog", "toolbar", "menu", "menubar")
 _ON_ANY_PAGE = re.compile(
@@ -22,6 +24,8 @@ def is_furniture(element: HtmlElement, *, around_article: bool) -> bool:
         return False  # the heading of a section that folds
     if element.tag in _TAGS or element.get("role") in _ROLES:
         return True
+    if element.tag not in BLOCKS and (element.tail or "").strip():
+        return False  # words in the middle of a sentence
     if around_article and element.tag in ("aside", "figcaption", "form"):
         return True
     if element.tag == "header" and not around_article:

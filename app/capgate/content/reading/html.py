@@ -1,4 +1,5 @@
 import re
+from collections.abc import Iterator
 
 from lxml.html import HtmlElement
 
@@ -27,7 +28,9 @@ def parse_html(url: str, text: str) -> Page:
 
     remove_unseen(root)
     title = title or next(map(text_of, root.iter("h1")), "")
-    needs_script = has_script and _is_a_shell(root)
+    is_a_shell = has_script and _is_a_shell(root)
+    # Some applications put their whole text in `noscript`, and not just a plea.
+    has_fallback = any(len(text_of(each)) > 2 * _NEXT_TO_NOTHING for each in root.iter("noscript"))
     keep_main_text(root, is_article=is_article)
     return Page(
         url=url,
@@ -38,7 +41,7 @@ def parse_html(url: str, text: str) -> Page:
         noindex=bool(robots & {"noindex", "none"}),
         nofollow=bool(robots & {"nofollow", "none"}),
         is_html=True,
-        needs_script=needs_script,
+        needs_script=is_a_shell and not has_fallback,
     )
 
 
@@ -56,6 +59,13 @@ def _robots(root: HtmlElement) -> set[str]:
 
 
 def _is_a_shell(root: HtmlElement) -> bool:
-    frame = "ancestor::noscript or ancestor::nav or ancestor::footer"
-    text = " ".join("".join(root.xpath(f"//text()[not({frame})]")).split())
+    text = " ".join("".join(_text_outside_frame(root)).split())
     return len(text) < _NEXT_TO_NOTHING and bool(_PLACEHOLDER.match(text))
+
+
+def _text_outside_frame(element: HtmlElement) -> Iterator[str]:
+    yield element.text or ""
+    for child in element:
+        if child.tag not in ("noscript", "nav", "footer"):
+            yield from _text_outside_frame(child)
+        yield child.tail or ""

@@ -16,6 +16,7 @@ from lxml.html import HtmlElement
 
 from capgate.content.reading.dom import BLOCKS, HEADINGS, drop
 from capgate.content.reading.furniture import is_furniture
+from capgate.content.reading.tables import holds_data
 
 _MOST_ELEMENTS_TO_WEIGH = 20_000  # past this, trafilatura takes many seconds
 _MOST = 0.85
@@ -38,7 +39,8 @@ def declares_article(root: HtmlElement) -> bool:
 
 def keep_main_text(root: HtmlElement, *, is_article: bool) -> None:
     prose = _weigh(root)
-    is_article = is_article and prose[root] >= _LITTLE_PROSE
+    # Manuals often call themselves articles too.
+    is_article = is_article and prose[root] >= _LITTLE_PROSE and root.find(".//pre") is None
     region = _region(root, prose, is_article)
     weights = prose if prose[region] >= _LITTLE_PROSE else _totals(_own_texts(region))
     furniture = list(_furniture(region, weights, weights[region] / 2, is_article))
@@ -57,30 +59,49 @@ def _region(root: HtmlElement, prose: Counter[HtmlElement], is_article: bool) ->
     landmarks = root.xpath("//main | //*[@role='main']")
     if prose[root] < _LITTLE_PROSE:
         return next((each for each in landmarks if each.text_content().strip()), root)
+    if is_article and (body := _declared_body(root, prose)) is not None:
+        return body
     region = root
     while (heaviest := max(region, key=prose.__getitem__, default=None)) is not None:
         if prose[heaviest] < _MOST * prose[root]:
             break
         region = heaviest
-    while (region.tag in _PARTS_OF_A_TEXT or _has_twin(region, prose)) and (parent := region.getparent()) is not None:
+    while region.tag in _PARTS_OF_A_TEXT and (parent := region.getparent()) is not None:
         region = parent
+    region = _with_continuations(region, prose)
     if is_article:
         return region
     return next((each for each in (region, *region.iterancestors()) if each in landmarks), region)
 
 
-def _has_twin(element: HtmlElement, prose: Counter[HtmlElement]) -> bool:
-    """Whether the text goes on in a sibling of the same kind."""
-    siblings = (*element.itersiblings(element.tag), *element.itersiblings(element.tag, preceding=True))
-    return any(prose[sibling] and sibling.get("class") == element.get("class") for sibling in siblings)
+def _declared_body(root: HtmlElement, prose: Counter[HtmlElement]) -> HtmlElement | None:
+    """The element that schema.org's `articleBody` marks, unless the mark is on several parts or on a mere teaser."""
+    marked: list[HtmlElement] = [each for each in root.xpath("//*[@itemprop='articleBody']") if prose[each]]
+    is_one = len({_letters(each.text_content()) for each in marked}) == 1
+    return marked[0] if is_one and sum(prose[each] for each in marked) > prose[root] / 2 else None
+
+
+def _with_continuations(region: HtmlElement, prose: Counter[HtmlElement]) -> HtmlElement:
+    """Layouts cut a text into boxes of one kind, with pictures or adverts between them."""
+    kind = region.get("class")
+
+    def continues(other: HtmlElement) -> bool:
+        if other is region or other.tag != region.tag or other.get("class") != kind:
+            return False
+        return prose[other] > 0 or bool(kind and other.xpath(f"p[string-length() > {_LITTLE_PROSE}]"))
+
+    for ancestor, path in zip(region.iterancestors(), ("*", "*/*"), strict=False):
+        if any(map(continues, ancestor.findall(path))):
+            return ancestor
+    return region
 
 
 def _furniture(
     parent: HtmlElement, weights: Counter[HtmlElement], too_much: float, is_article: bool
 ) -> Iterator[HtmlElement]:
     for element in parent:
-        if element.tag in ("pre", "code"):
-            continue  # a highlighter's classes say 'comment', 'meta' and 'tag'
+        if element.tag in ("pre", "code") or (element.tag == "table" and holds_data(element)):
+            continue  # in these, 'comment', 'date' and 'tag' name content
         if weights[element] <= too_much and is_furniture(element, around_article=is_article):
             yield element
         else:

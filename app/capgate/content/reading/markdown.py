@@ -43,7 +43,7 @@ class Markdown:
             if is_block:
                 blocks += [block for node in run if not isinstance(node, str) for block in self._block(node)]
             else:
-                blocks += _paragraphs("".join([self._inline(node) for node in run]))
+                blocks += _paragraphs(syntax.joined([self._inline(node) for node in run]))
         return blocks
 
     def _is_block(self, node: HtmlElement | str) -> bool:
@@ -112,7 +112,7 @@ class Markdown:
             before, code, after = _trimmed(_SPACE.sub(" ", _code_of(node)))
             return before + (code and syntax.code_span(code)) + after
         mark = _EMPHASIS.get(tag, tag)
-        text = "".join([self._inline(child, within | {mark}) for child in _contents(node)])
+        text = syntax.joined([self._inline(child, within | {mark}) for child in _contents(node)])
         before, words, after = _trimmed(text)
         if not words or mark in within:
             return text

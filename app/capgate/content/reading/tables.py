@@ -5,12 +5,13 @@ from lxml.html import HtmlElement
 
 _MOST_COLUMNS = 100
 _LONGEST_CELL = 1500
+_LONGEST_REPEATED = 200
 
 
 def holds_data(table: HtmlElement) -> bool:
     """Tables also lay out pages and number lines of code. Those are written as their contents."""
     rows = _rows(table)
-    if table.get("role") == "presentation" or not any(len(row) > 1 for row in rows):
+    if table.get("role") == "presentation" or not 1 < max(map(len, rows), default=0) <= _MOST_COLUMNS:
         return False
     if table.xpath(
         "boolean(.//table | .//h1 | .//h2 | .//pre[contains(normalize-space(), ' ') and contains(., '\n')])"
@@ -22,7 +23,7 @@ def holds_data(table: HtmlElement) -> bool:
 
 
 def written(table: HtmlElement, write: Callable[[HtmlElement], str]) -> list[str]:
-    """The first row is the header. A cell that spans rows is repeated, so that each row reads alone."""
+    """The first row is the header. A short cell that spans rows is repeated, so that each row reads alone."""
     grid: list[list[str]] = []
     hanging: dict[int, tuple[str, int]] = {}  # by column: the text, and the row before which it ends
     for number, cells in enumerate(_rows(table)):
@@ -35,7 +36,7 @@ def written(table: HtmlElement, write: Callable[[HtmlElement], str]) -> list[str
             for text in (write(cell).replace("|", r"\|"), *[""] * (width - 1)):
                 row[column] = text
                 if (height := _span(cell, "rowspan")) > 1:
-                    hanging[column] = (text, number + height)
+                    hanging[column] = (text if len(text) <= _LONGEST_REPEATED else "", number + height)
                 column += 1
         if filled := [column for column, text in row.items() if text]:
             grid.append([row.get(column, "") for column in range(max(filled) + 1)])
