@@ -30,7 +30,8 @@ def heavy_page(sections: int) -> bytes:
     def section(n: int) -> str:
         rows = "".join(f"<tr><td>option_{n}_{row}</td><td><code>{row}</code></td></tr>" for row in range(5))
         prose = f"Section {n} explains, at some length, <a href='/parts/{n}'>one part</a> of the <em>system</em>. " * 6
-        return f"<section><h2>Part {n}</h2><p>{prose}</p><pre>def f():\n    return {n}</pre><table>{rows}</table></section>"
+        code = f"<pre>def f():\n    return {n}</pre>"
+        return f"<section><h2>Part {n}</h2><p>{prose}</p>{code}<table>{rows}</table></section>"
 
     return f"<!doctype html><title>A manual</title><main>{''.join(map(section, range(sections)))}</main>".encode()
 

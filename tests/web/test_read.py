@@ -21,7 +21,7 @@ def moved(to):
 
 def failure(tenant, url, code, **input):
     job = tenant.finish("web.read", {"url": url, **input})
-    assert (job["status"], job["error"]["code"], job["credits"]) == ("failed", code, 0), job
+    assert (job["status"], job["error"]["code"], job["credits"]["charged"]) == ("failed", code, 0), job
     return job["error"]
 
 
@@ -30,7 +30,7 @@ def test_a_page_is_read_with_no_vendor_and_its_links_start_from_where_it_was_fou
     job = tenant.finish("web.read", {"url": receiver.always("/old", moved("/new/page"))})
     markdown = f"# Heat\n\nSee [more]({receiver.url}/new/next)."
     assert job["output"] == {"url": final, "title": "Pumps", "markdown": markdown, "next_offset": None}
-    assert (job["model"], job["credits"]) == ("local-read", 1)
+    assert (job["model"], job["credits"]["charged"]) == ("local-read", 1)
 
 
 def test_a_long_page_comes_in_pieces_that_join_to_the_whole(tenant, receiver):
@@ -40,7 +40,7 @@ def test_a_long_page_comes_in_pieces_that_join_to_the_whole(tenant, receiver):
     while offset is not None:
         output = tenant.succeed("web.read", {"url": url, "max_chars": 500, "offset": offset})
         pieces, offset = [*pieces, output["markdown"]], output["next_offset"]
-    assert len(pieces) == 3
+    assert len(pieces) == 4
     assert "".join(pieces) == "\n\n".join(paragraphs)
     assert "past the end" in failure(tenant, url, "invalid_input", offset=5000)["detail"]
 

@@ -28,7 +28,8 @@ MANUAL = f"""
 
         return room * 2
 </pre></div></div>
-<table><thead><tr><th>Option<th>Meaning<tbody><tr><td><code>a|b</code><td class="comments">See <a href="x.html">x</a></table>
+<table><thead><tr><th>Option<th>Meaning
+<tbody><tr><td><code>a|b</code><td class="comments">See <a href="x.html">x</a></table>
 <ol><li>Install<ul><li>on Linux<li>on macOS</ul><li><p>Run</p><pre>warm \\\n  --all</pre></ol></section>
 <section><h2>See also</h2><ul><li><a href="../api/">API</a><li><a href="faq.html#why">FAQ</a></ul></section>"""
 MANUAL_AFTER_PROSE = """## Cookies
