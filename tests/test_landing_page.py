@@ -24,7 +24,7 @@ def run_example(dev, topic):
 
 @contextmanager
 def browser_tab(chromium):
-    only_our_sites = "--host-resolver-rules=MAP *.pages.localhost 127.0.0.1, MAP * ~NOTFOUND"
+    only_our_sites = "--host-resolver-rules=MAP *.pages.localhost 127.0.0.1, MAP * ^NOTFOUND"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=[only_our_sites, "--no-proxy-server"])
         yield browser.new_page()

@@ -15,6 +15,7 @@ from capgate.infra.postgres import SCHEMA_REVISION, Database
 from capgate.infra.queue import Queue
 from capgate.infra.s3 import ObjectStore
 from capgate.infra.settings import DatabaseSettings, Settings
+from capgate.infra.turns import Turns
 from capgate.infra.vault import Vault
 from capgate.providers import config
 from capgate.providers.sandbox import provider as sandbox
@@ -84,7 +85,7 @@ async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
             links=Links(vault, settings.public_url),
             parsers=parsers,
             metrics=Metrics(),
-            browsers=asyncio.Semaphore(settings.browsers),
+            browsers=Turns(settings.browsers),
         )
 
 

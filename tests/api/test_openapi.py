@@ -81,7 +81,7 @@ def test_the_docs_page_draws_every_operation_with_no_other_host(gateway, documen
         "--disable-background-networking",
         "--disable-component-update",
         "--disable-sync",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        "--host-resolver-rules=MAP * ^NOTFOUND, EXCLUDE 127.0.0.1",
         "--virtual-time-budget=20000",
         f"--user-data-dir={tmp_path}",
         *(["--no-sandbox"] if os.geteuid() == 0 else []),

@@ -168,6 +168,7 @@ def test_a_canceled_job_leaves_no_process_or_file(gateway, tenant, receiver):
 
     ok(tenant.post(f"/v1/jobs/{job['id']}/cancel"))
     assert tenant.ended(job)["status"] == "canceled"
+    assert "job.submitting" not in tenant.event_types(job)  # no vendor has it, so nothing is heard out or charged
     eventually(lambda: all(map(is_gone, processes)) and not Path(profile).exists())
 
 

@@ -145,3 +145,10 @@ def test_any_version_of_a_locked_site_is_shown_to_its_own_tenant_alone(gateway, 
 )
 def test_input_that_names_no_one_page_is_refused(tenant, given, words):
     assert words in refusal(tenant.run("web.screenshot", given), 422, "invalid_input")["detail"]
+
+
+def test_a_dead_link_of_our_own_is_a_problem_and_not_the_jobs_end(tenant, receiver):
+    artifact = tenant.upload(png(RED), "gone.png")
+    tenant.delete(f"/v1/artifacts/{artifact['id']}")
+    output = tenant.succeed("web.screenshot", {"url": page(receiver, f"<img src='{artifact['url']}'>")})
+    assert [problem["code"] for problem in output["problems"]] == ["not_found"]

@@ -15,10 +15,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import ParamSpec, TypeVar, cast
-from weakref import WeakValueDictionary
 
 from capgate.infra.errors import TooLarge
 from capgate.infra.text import byte_size
+from capgate.infra.turns import Turns
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -33,15 +33,12 @@ working_for: ContextVar[str] = ContextVar("working_for", default="")
 class Parsers:
     def __init__(self, *, seconds: float, memory_bytes: int, processes: int = 4) -> None:
         self._seconds, self._memory_bytes = seconds, memory_bytes
-        self._room = asyncio.Semaphore(processes)
-        self._share = max(1, processes // 2)
-        self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._turns = Turns(processes)
         self._idle: list[Process] = []
 
     async def run(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """Call a module-level function in a helper. Its result, or its exception, comes back as if it ran here."""
-        share = self._shares.setdefault(working_for.get(), asyncio.Semaphore(self._share))
-        async with share, self._room:
+        async with self._turns.take(working_for.get()):
             helper = await self._helper()
             try:
                 async with asyncio.timeout(self._seconds):

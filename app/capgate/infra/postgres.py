@@ -3,13 +3,12 @@
 Code that must see all tenants (authentication, the admin's views, the sweeper) says so with `across_tenants`.
 """
 
-import asyncio
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, ClassVar
-from weakref import WeakValueDictionary
 
 import asyncpg
 import pydantic_core
@@ -21,6 +20,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_en
 from capgate.infra.errors import DatabaseUnavailable, Unavailable
 from capgate.infra.schema import PageQuery
 from capgate.infra.settings import DatabaseSettings
+from capgate.infra.turns import Turns
 
 log = structlog.get_logger()
 
@@ -120,7 +120,7 @@ class Database:
         # Two pools, so that reads skip BEGIN and never queue behind transactions that wait for a lock.
         self._statements = create_engine(settings, isolation_level="AUTOCOMMIT")
         self._transactions = create_engine(settings)
-        self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._turns = Turns(sys.maxsize, share=3)
 
     @asynccontextmanager
     async def across_tenants(self, *, transaction: bool = False) -> AsyncIterator[AsyncConnection]:
@@ -137,8 +137,7 @@ class Database:
     @asynccontextmanager
     async def transaction(self, tenant_id: str) -> AsyncIterator[TenantTransaction]:
         # A tenant's transactions mostly wait for one row. Waiting here instead leaves the pool to the others.
-        turn = self._turns.setdefault(tenant_id, asyncio.Semaphore(3))
-        async with turn, self.across_tenants(transaction=True) as connection:
+        async with self._turns.take(tenant_id), self.across_tenants(transaction=True) as connection:
             tx = TenantTransaction(connection, tenant_id)
             yield tx
         for action in tx.follow_ups:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
-from typing import Annotated, Any, Generic, TypeVar, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -29,6 +29,11 @@ class Input(BaseModel):
     """Something a caller or an operator wrote. An unknown field is a mistake, never ignored."""
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+    clearable: ClassVar[tuple[str, ...]] = ()
+    """Fields where null means 'remove it', and so is not the same as leaving the field out."""
+
+    def cleared(self) -> list[str]:
+        return [name for name in self.clearable if name in self.model_fields_set and getattr(self, name) is None]
 
 
 class Output(BaseModel):

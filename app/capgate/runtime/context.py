@@ -16,6 +16,7 @@ from capgate.infra.queue import Queue
 from capgate.infra.redis import Signals
 from capgate.infra.s3 import ObjectStore
 from capgate.infra.settings import Settings
+from capgate.infra.turns import Turns
 from capgate.infra.vault import Vault
 from capgate.runtime.artifacts.links import Links
 from capgate.runtime.catalog.catalog import Catalog
@@ -42,8 +43,10 @@ class Runtime:
     links: Links
     parsers: Parsers
     metrics: Metrics
-    browsers: asyncio.Semaphore
-    """Taken for as long as a headless browser runs."""
+    browsers: Turns
+    """Taken by a tenant for as long as a headless browser runs."""
+    password_checks: Turns = field(default_factory=lambda: Turns(4, share=1))
+    """Taken for a password while a guess at it is judged: strangers can ask for these, and each is slow."""
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     quick_jobs: set[asyncio.Task[Any]] = field(default_factory=set)
     """Those running in this process. They outlive the requests that began them."""

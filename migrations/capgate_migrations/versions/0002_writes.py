@@ -1,4 +1,4 @@
-"""Holds on artifacts; a job's passwords and its inverse."""
+"""Holds on artifacts; a job's passwords, its borrowed files and its inverse."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -10,6 +10,7 @@ down_revision = "0001"
 
 def upgrade() -> None:
     op.add_column("jobs", sa.Column("passwords", sa.LargeBinary()))
+    op.add_column("jobs", sa.Column("borrowed", postgresql.JSONB(none_as_null=True)))
     op.add_column("jobs", sa.Column("inverse", postgresql.JSONB(none_as_null=True)))
     op.add_column("jobs", sa.Column("undoable", sa.Boolean(), nullable=False, server_default=sa.false()))
     op.add_column("artifacts", sa.Column("holds", sa.Integer(), nullable=False, server_default="0"))

@@ -13,7 +13,7 @@ import unicodedata
 from typing import Annotated
 from urllib.parse import parse_qs, quote
 
-from pydantic import Field, SecretStr
+from pydantic import AfterValidator, Field, SecretStr
 
 from capgate.capabilities.files import guesses, password_form
 from capgate.infra import clock
@@ -21,7 +21,18 @@ from capgate.infra.errors import RateLimited
 from capgate.runtime.context import Runtime
 from capgate.runtime.visits.visit import Reply, Visit
 
-Password = Annotated[SecretStr, Field(min_length=1, max_length=200)]
+LONGEST = 200
+
+
+def _of_usable_length(password: SecretStr) -> SecretStr:
+    if not 1 <= len(password) <= LONGEST:
+        raise ValueError(f"must have 1 to {LONGEST} characters")
+    return password
+
+
+Password = Annotated[
+    SecretStr, Field(json_schema_extra={"minLength": 1, "maxLength": LONGEST}), AfterValidator(_of_usable_length)
+]
 
 COOKIE = "capgate_pass"
 COOKIE_SECONDS = 12 * 3600
@@ -47,7 +58,8 @@ async def challenge(
     if not guess:
         return _ask(visit, realm)
     try:
-        right = await guesses.judge(rt, password_hash, guess, lambda: _matches(guess, password_hash))
+        async with rt.password_checks.take(password_hash):
+            right = await guesses.judge(rt, password_hash, guess, lambda: matches(guess, password_hash))
     except RateLimited as refusal:
         return _ask(visit, realm, refusal.detail, status=429)
     if not right:
@@ -58,9 +70,9 @@ async def challenge(
     return None
 
 
-async def _matches(guess: str, password_hash: str) -> bool:
+async def matches(guess: str, password_hash: str) -> bool:
     _, *cost, salt, digest = password_hash.split("$")
-    return hmac.compare_digest(await _scrypt(guess, salt, *map(int, cost)), digest)
+    return hmac.compare_digest(await _scrypt(_composed(guess), salt, *map(int, cost)), digest)
 
 
 async def _scrypt(password: str, salt: str, n: int, r: int, p: int) -> str:

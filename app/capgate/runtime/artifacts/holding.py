@@ -1,7 +1,7 @@
 """A held artifact does not expire and cannot be deleted. Its bytes count once, however many hold it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from capgate.infra.errors import Unavailable
 from capgate.runtime.artifacts.repository import EXPIRED, Artifacts, among
@@ -20,4 +20,13 @@ async def release(tx: LockedTenant, artifact_ids: Iterable[str]) -> None:
     """Those that nothing else holds, and whose own time is up, are deleted at once."""
     if holds := Counter(artifact_ids):
         await Artifacts(tx).change_holds({artifact_id: -count for artifact_id, count in holds.items()})
-        await StorageUsed(tx).add(-await Artifacts(tx).abandon(among(holds) & EXPIRED))
+        await _delete_expired(tx, holds)
+
+
+async def keep_only_while_held(tx: LockedTenant, artifact_ids: Collection[str]) -> None:
+    await Artifacts(tx).expire_now(artifact_ids)
+    await _delete_expired(tx, artifact_ids)
+
+
+async def _delete_expired(tx: LockedTenant, artifact_ids: Iterable[str]) -> None:
+    await StorageUsed(tx).add(-await Artifacts(tx).abandon(among(artifact_ids) & EXPIRED))

@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import AfterValidator, BaseModel
 
-from capgate.infra.errors import FieldError, InvalidInput, NotFound
+from capgate.infra.errors import FieldError, InvalidInput, NotFound, TooLarge
 from capgate.infra.http import check_url, follow, require_within
 from capgate.runtime.artifacts import data_uri, media_types, objects, service
 from capgate.runtime.artifacts.probe import MediaKind, Probe
@@ -67,13 +67,17 @@ def field_name(place: Place) -> str:
 
 async def check_files(rt: Runtime, tenant_id: str, given: BaseModel) -> dict[Place, data_uri.DataUri]:
     """Refuse files that are not the tenant's. Answers those that came inside the input."""
-    inline = {}
-    for place, file in find_in(given, FileInput):
+    files = list(find_in(given, FileInput))
+    if len(files) > (most := rt.settings.max_archive_files):
+        raise TooLarge(f"The input names {len(files):,} files; the limit is {most:,}.", hint="Send fewer at once.")
+    inline, checked = {}, set()
+    for place, file in files:
         try:
             if data_uri.is_data_uri(file):
                 inline[place] = await asyncio.to_thread(data_uri.decode, file)
-            elif not is_url(file):
+            elif not is_url(file) and file not in checked:
                 await stored_artifact(rt, tenant_id, file)
+                checked.add(file)
         except NotFound as error:
             errors = [FieldError(field_name(place), error.detail)]
             raise NotFound(error.detail, hint=error.hint, errors=errors) from None

@@ -52,6 +52,9 @@ class Artifacts(Repository):
         update = self._update(artifacts.c.id == change.c.id).values(holds=artifacts.c.holds + change.c.by)
         return (await self._execute(update)).rowcount
 
+    async def expire_now(self, ids: Iterable[str]) -> None:
+        await self._execute(self._update(among(ids)).values(expires_at=sa.func.now()))
+
     async def page(self, asked: PageQuery) -> tuple[list[StoredArtifact], str | None]:
         rows, cursor = await self._page(self._live(), asked)
         return [StoredArtifact.model_validate(row) for row in rows], cursor

@@ -29,7 +29,7 @@ from capgate.runtime.audit.schemas import Event
 from capgate.runtime.catalog.capability import AnyCapability, Effect
 from capgate.runtime.catalog.catalog import Offer
 from capgate.runtime.context import Runtime
-from capgate.runtime.jobs import passwords, slots
+from capgate.runtime.jobs import inline_files, passwords, slots
 from capgate.runtime.jobs.record import JobRecord
 from capgate.runtime.jobs.repository import Jobs
 from capgate.runtime.jobs.schemas import LONGEST_TIMEOUT, Quote, RunRequest
@@ -59,7 +59,7 @@ async def admit(
     if earlier := await _earlier(rt, tenant.id, idempotency_key, digest):
         return earlier, False
 
-    inline_files = await inputs.check_files(rt, tenant.id, given)
+    inline = await inputs.check_files(rt, tenant.id, given)
     offers = _affordable(rt, capability, request, given)
     job = _new_job(rt, caller, capability, request, given, offers, digest=digest, idempotency_key=idempotency_key)
     hold = (tenant.id, quotas_on(tenant.limits, capability.name), job.day, job.hold_name)
@@ -67,7 +67,7 @@ async def admit(
     try:
         await rt.quotas.hold(*hold)
         held = True
-        return await _commit(rt, capability, job, inline_files), True
+        return await _commit(rt, capability, job, inline), True
     except GatewayError:
         # A twin with the same key may have just taken the key, the last call or the last credit.
         if earlier := await _earlier(rt, tenant.id, idempotency_key, digest):
@@ -93,6 +93,8 @@ def _digest(rt: Runtime, capability: AnyCapability, request: RunRequest, given: 
     # Defaults are left out, so that neither spelling one out nor a release that adds one makes a request differ.
     asked = request.model_dump(mode="json", exclude={"input", "wait"}, exclude_defaults=True)
     whole = [capability.name, asked, given.model_dump(mode="json", exclude_defaults=True)]
+    if cleared := given.cleared():
+        whole.append(cleared)
     if found := passwords.passwords_in(given):  # under a key, or the digest would let them be guessed
         whole.append(rt.vault.sign("passwords", json.dumps(found)))
     return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
@@ -167,14 +169,12 @@ def _new_job(
 
 
 async def _commit(
-    rt: Runtime, capability: AnyCapability, job: JobRecord, inline_files: dict[inputs.Place, DataUri]
+    rt: Runtime, capability: AnyCapability, job: JobRecord, inline: dict[inputs.Place, DataUri]
 ) -> JobRecord:
     async with objects.staging(rt, job.tenant_id, job.actor) as area:
-        staged = []
-        for place, file in inline_files.items():
-            stem = "-".join(map(str, place))
-            staged.append(await area.stage(objects.chunks_of(file.content), stem=stem, content_type=file.media_type))
-            inputs.put_at(job.input, place, staged[-1].id)
+        staged = await inline_files.stage(rt, area, job, inline)
+        if capability.effect in (Effect.WRITE, Effect.PUBLISH):
+            job = job.model_copy(update={"borrowed": [artifact.id for artifact in staged] or None})
         async with locked(rt.db, job.tenant_id) as tx:
             tx.tenant.require_active()
             await _require_room(tx, capability)

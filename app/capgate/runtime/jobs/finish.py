@@ -13,6 +13,7 @@ from capgate.infra import clock
 from capgate.infra.errors import GatewayError, OutcomeUnknown
 from capgate.infra.postgres import from_now
 from capgate.infra.text import clean
+from capgate.runtime.artifacts import holding
 from capgate.runtime.audit.repository import Events
 from capgate.runtime.audit.schemas import Actor, Event
 from capgate.runtime.catalog.capability import Inverse
@@ -84,6 +85,8 @@ async def finish(
     tx.after_commit(lambda: _count(rt, job))
 
     await _settle(rt, tx, job)
+    if job.borrowed:
+        await holding.keep_only_while_held(tx, job.borrowed)
     event = Event.new(
         f"job.{job.status}",
         job.id,

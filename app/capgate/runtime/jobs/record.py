@@ -60,6 +60,8 @@ class JobRecord(BaseModel):
 
     input: dict[str, Any] | None
     passwords: bytes | None = None
+    borrowed: list[str] | None = None
+    """Artifacts made from data URIs in a write's input. Once it ends, they last only while they are held."""
     digest: str
     """Of the request, `wait` aside."""
     idempotency_key: str | None

@@ -74,7 +74,10 @@ class Run:
         return self.rt.links.present(self.tenant_id, stored.model_copy(update={"expires_at": None}) if held else stored)
 
     async def ask(self, *, local: Callable[[], Awaitable[dict[str, Any]]] | None = None) -> dict[str, Any]:
-        """Have a model answer the input with data. `local` does the work when the turn comes to the local model."""
+        """Have a model answer the input with data. `local` does the work when the turn comes to the local model.
+
+        That is for capabilities that only read. One whose every model is local just does its work, without asking.
+        """
 
         async def data(finished: Finished) -> dict[str, Any]:
             return finished.data

@@ -12,6 +12,7 @@ jobs = sa.Table(
     # What was asked, and by whom.
     sa.Column("input", Json),
     sa.Column("passwords", sa.LargeBinary),
+    sa.Column("borrowed", Json),
     sa.Column("digest", sa.Text, nullable=False),
     sa.Column("idempotency_key", sa.Text),
     sa.Column("max_credits", sa.BigInteger),

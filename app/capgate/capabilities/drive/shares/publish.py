@@ -15,6 +15,7 @@ from capgate.infra.errors import NotFound
 from capgate.infra.ids import new_id
 from capgate.infra.schema import Count, Input, Output
 from capgate.infra.text import suggest
+from capgate.runtime.artifacts import media_types
 from capgate.runtime.artifacts.schemas import StoredArtifact
 from capgate.runtime.catalog.capability import Capability, Effect, Inverse, Write
 from capgate.runtime.jobs.run import Run
@@ -66,7 +67,7 @@ class SharesInverse(Inverse):
 async def share(run: Run, given: DriveShareInput) -> Write[DriveShareOutput]:
     async with run.rt.db.connect(run.tenant_id) as db:
         path, version, _, artifact = await file_at(db, given.path, given.version)
-    content_type = await _content_type(run, artifact)
+    content_type = await _content_type(run, given.path, artifact)
     password_hash = await hash_password(given.password) if given.password else None
 
     async def apply(tx: LockedTenant) -> tuple[DriveShareOutput, SharesInverse]:
@@ -98,13 +99,14 @@ def _change(share: Share, *, opened: bool) -> ShareChange:
     return ShareChange(id=share.id, path=share.path, version=share.version, open_before=not opened, open_after=opened)
 
 
-async def _content_type(run: Run, artifact: StoredArtifact) -> str:
+async def _content_type(run: Run, path: str, artifact: StoredArtifact) -> str:
     """Unless it is told, a browser takes UTF-8 for a legacy encoding. Any other is left to the file to declare."""
-    if artifact.media_type.startswith("text/"):
+    media_type = media_types.for_path(path) if artifact.media_type == media_types.BINARY else artifact.media_type
+    if media_type.startswith("text/"):
         head = await text.read_bytes(run.rt, run.tenant_id, artifact, 0, text.HEAD_BYTES)
         if text.certain_encoding(head, whole=len(head) == artifact.size) == "utf-8":
-            return f"{artifact.media_type}; charset=utf-8"
-    return artifact.media_type
+            return f"{media_type}; charset=utf-8"
+    return media_type
 
 
 SHARE = Capability(

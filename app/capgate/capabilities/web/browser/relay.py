@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from yarl import URL
 
 from capgate.capabilities.web.browser.problems import Problems
-from capgate.infra.errors import FetchFailed, GatewayError, JobFailure, TooLarge, UnsupportedType
+from capgate.infra.errors import FetchFailed, GatewayError, TooLarge, Unavailable, UnsupportedType
 from capgate.infra.http import follow, host_of, same_origin
 from capgate.infra.text import byte_size, clean, shorten
 from capgate.runtime.context import Runtime
@@ -93,7 +93,7 @@ class Relay:
             if self._is_wanted(paused):
                 answer = await self._answer(paused["request"], is_page)
         except Exception as error:
-            if is_page or not isinstance(error, JobFailure | TooLarge):
+            if is_page or isinstance(error, Unavailable) or not isinstance(error, GatewayError):
                 self.failure = self.failure or error
                 self.on_failure()
             else:

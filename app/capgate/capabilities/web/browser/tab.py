@@ -90,7 +90,7 @@ async def open_tab(
         rt.http.check_host(start)
     relay = Relay(rt, tenant_id, start, problems, patience=seconds / 4, without=without)
     async with (
-        rt.browsers,
+        rt.browsers.take(tenant_id),
         chromium.running(rt.settings, [TOUCH_SCREEN] if screen.is_phone else []) as browser,
         aclosing(relay),
         _explained(relay, seconds),

@@ -1,5 +1,4 @@
-import base64
-from typing import Any, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
@@ -47,22 +46,14 @@ class WebScreenshotOutput(Output):
 
 
 async def screenshot(run: Run, given: WebScreenshotInput) -> WebScreenshotOutput:
-    async def look() -> dict[str, Any]:
-        rt = run.rt
-        async with open_tab(rt, run.tenant_id, await _address(run, given), Screen(given.width)) as tab:
-            images = await photograph(tab, full_page=given.full_page, most_pixels=rt.settings.max_image_pixels)
-        # As plain data, so that a step that is cut short need not open the page again.
-        return {
-            "images": [base64.b64encode(image).decode() for image in images],
-            "problems": [problem.model_dump() for problem in tab.problems.listed()],
-        }
-
-    seen = await run.ask(local=look)
+    rt = run.rt
+    async with open_tab(rt, run.tenant_id, await _address(run, given), Screen(given.width)) as tab:
+        shots = await photograph(tab, full_page=given.full_page, most_pixels=rt.settings.max_image_pixels)
     images = []
-    for number, image in enumerate(seen["images"], start=1):
-        name = f"screenshot-{number}.png" if len(seen["images"]) > 1 else "screenshot.png"
-        images.append(run.present(await run.store(base64.b64decode(image), name=name)))
-    return WebScreenshotOutput(images=images, problems=seen["problems"])
+    for number, shot in enumerate(shots, start=1):
+        name = f"screenshot-{number}.png" if len(shots) > 1 else "screenshot.png"
+        images.append(run.present(await run.store(shot, name=name)))
+    return WebScreenshotOutput(images=images, problems=tab.problems.listed())
 
 
 async def _address(run: Run, given: WebScreenshotInput) -> str:
