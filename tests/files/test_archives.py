@@ -31,7 +31,9 @@ class Unpacker:
     def places(self, packed, files=100, bytes=MB):
         self._archive.write_bytes(packed)
         self._target.write_bytes(b"")
-        return archives.unpack(self._archive, self._target, archives.Limits(files, bytes))
+        places = archives.unpack(self._archive, self._target, archives.Limits(files, bytes))
+        wrapper = archives.wrapper_of(places)
+        return {path.removeprefix(wrapper): place for path, place in places.items()}
 
     def __call__(self, packed, **limits):
         places, unpacked = self.places(packed, **limits), self._target.read_bytes()

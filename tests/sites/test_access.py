@@ -30,6 +30,16 @@ def test_a_password_is_given_in_a_form_or_by_basic_and_can_be_changed_and_remove
     assert visit(gateway, url).status_code == 200
 
 
+def test_giving_the_same_password_again_signs_nobody_out(gateway, tenant):
+    url = deploy(tenant, PAGE, password=SECRET)["url"]
+    cookie = cookie_of(visit(gateway, url, method="POST", data={"password": SECRET}))
+    deploy(tenant, PAGE, password=SECRET)
+    tenant.succeed("page.configure", {"site": "launch", "password": SECRET})
+    assert visit(gateway, url, headers=cookie).status_code == 200
+    deploy(tenant, PAGE, password="another")
+    assert visit(gateway, url, headers=cookie).status_code == 401
+
+
 def test_no_job_event_or_log_holds_a_password(gateway, tenant):
     url = deploy(tenant, PAGE, password="first-secret")["url"]
     tenant.succeed("page.configure", {"site": "launch", "password": "second-secret"})

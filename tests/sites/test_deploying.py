@@ -30,6 +30,46 @@ def test_files_lie_over_the_archive_and_both_over_the_folder(gateway, tenant):
     assert [visit(gateway, url, path).text for path in "abc"] == ["folder", "archive", "files"]
 
 
+def test_private_files_are_left_out_and_named_unless_an_entry_gives_them(gateway, tenant):
+    public = {"index.html": "", ".well-known/security.txt": "", ".gitignore": ""}
+    private = dict.fromkeys([".env", "api/.ENV.local", ".git/config", ".git/refs/main", ".env.example"], "secret")
+    tenant.succeed("drive.upload", {"folder": "web", "files": entries(public | private)})
+    for source in ({"folder": "web"}, {"archive": tenant.upload(archives.zip_of(public | private))["id"]}):
+        site = deploy(tenant, {".env.example": "meant"}, **source)
+        answers = {path: visit(gateway, site["url"], path) for path in public | private}
+        served = {path: answer.text for path, answer in answers.items() if answer.status_code != 404}
+        assert served == public | {".env.example": "meant"}
+        (warning,) = site["warnings"]
+        assert ": .env, .git/, api/.ENV.local. " in warning
+
+    only_git = tenant.upload(archives.zip_of({".git/config": "secret"}))["id"]
+    assert "left out" in tenant.finish("page.deploy", {"site": "launch", "archive": only_git})["error"]["detail"]
+
+
+def test_an_archives_lone_folder_stays_when_the_index_comes_from_elsewhere(gateway, tenant):
+    page = {"index.html": '<link rel="stylesheet" href="assets/a.css">'}
+    tenant.succeed("drive.upload", {"folder": "web", "files": entries(page)})
+    assets = tenant.upload(archives.zip_of({"assets/a.css": "p {}"}))["id"]
+    whole = tenant.upload(archives.zip_of({"dist/index.html": "", "dist/assets/a.css": "p {}"}))["id"]
+    for given in [
+        {"archive": assets, "files": entries(page)},
+        {"archive": assets, "files": [{"path": "index.md", "markdown": "# Hello"}]},
+        {"archive": assets, "folder": "web"},
+        {"archive": whole, "files": entries(page)},
+    ]:
+        site = tenant.succeed("page.deploy", {"site": "launch", **given})
+        assert (visit(gateway, site["url"], "assets/a.css").text, site["warnings"]) == ("p {}", [])
+
+
+def test_addresses_that_only_the_api_understands_get_a_warning_with_the_remedy(gateway, tenant):
+    artifact = tenant.upload(media.image())["id"]
+    addresses = ["drive:/a.txt", artifact, f"{gateway.url}/v1/artifacts/{artifact}/content"]
+    warnings = deploy(tenant, {"index.html": "".join(f'<img src="{each}">' for each in addresses)})["warnings"]
+    for address, warning in zip(addresses, warnings, strict=True):
+        assert warning.startswith(f"index.html links to {address[:40]}")
+        assert "Use the artifact's url, or add the file as a source entry" in warning
+
+
 def test_markdown_becomes_a_page(gateway, tenant):
     site = tenant.succeed("page.deploy", {"site": "Notes", "files": [{"path": "index.md", "markdown": "# Hello"}]})
     assert re.fullmatch(r"http://notes-[a-z0-9]{12}\.pages\.localhost:\d+/", site["url"])
@@ -94,7 +134,6 @@ def test_a_failed_deploy_changes_nothing(gateway):
     for code, fields in [
         ("invalid_input", {"archive": escaping}),
         ("not_found", {"folder": "nowhere"}),
-        ("invalid_input", {"folder": "/"}),
         ("storage_exceeded", {"files": entries({"index.html": "x" * 3000})}),
         ("conflict", {"files": entries({"index.html": "second"}), "if_version": 2}),
     ]:
@@ -110,6 +149,7 @@ def test_a_failed_deploy_changes_nothing(gateway):
         ("page.deploy", {"site": "preview--a", "folder": "a"}, "as in 'preview-a'"),
         ("page.deploy", {"site": "a" * 51, "folder": "a"}, "at most 50"),
         ("page.deploy", {"site": "a", "files": []}, "at least one of files, archive and folder"),
+        *[("page.deploy", {"site": "a", "folder": root}, "name a folder, or leave it out") for root in ("", "/", ".")],
         ("page.configure", {"site": "a"}, "needs spa or password"),
     ],
 )

@@ -57,6 +57,37 @@ def test_a_drafts_settings_wait_until_it_is_published(gateway, tenant):
     assert [visit(gateway, url, "route", auth=auth).status_code for auth in (None, ("", "open sesame"))] == tried
 
 
+def test_a_draft_passes_its_settings_to_the_next_version(gateway, tenant):
+    deploy(tenant, version("one"), publish=False, spa=True, password="open sesame")
+    second = deploy(tenant, version("two"), publish=False)
+    tenant.succeed("page.publish", {**LAUNCH, "version": 2})
+    for url in (second["preview_url"], second["url"]):
+        assert [visit(gateway, url, "route", auth=auth).status_code for auth in (None, ("", "open sesame"))] == [
+            401,
+            200,
+        ]
+
+
+def test_a_setting_on_the_site_overrules_earlier_drafts_and_not_later_ones(gateway, tenant):
+    def opened_by(url):
+        return [word for word in ("old", "new") if visit(gateway, url, auth=("", word)).status_code == 200]
+
+    draft = deploy(tenant, version("one"), publish=False, spa=True, password="old")
+    job = tenant.finish("page.configure", {**LAUNCH, "password": "new"})
+    assert opened_by(draft["preview_url"]) == ["new"]
+    ((inverse,),) = gateway.sql("SELECT inverse FROM jobs WHERE id = $1", job["id"])
+    ((number, lost),) = json.loads(inverse)["cleared"].items()
+    assert (number, lost["spa"], lost["password_hash"][:6]) == ("1", None, "scrypt")
+    tenant.succeed("page.publish", {**LAUNCH, "version": 1})
+    assert opened_by(draft["url"] + "route") == ["new"]
+
+    for spa in (True, True, False):
+        deploy(tenant, version("more"), publish=False, spa=spa)
+    for number, expected in [(3, True), (4, False), (2, False)]:
+        tenant.succeed("page.publish", {**LAUNCH, "version": number})
+        assert tenant.succeed("page.list", {})["sites"][0]["spa"] is expected
+
+
 def test_a_page_loaded_before_a_switch_gets_its_own_assets_for_a_while(gateway, tenant):
     url = deploy(tenant, version("one"))["url"]
     pin = cookie_of(visit(gateway, url, headers=NAVIGATION))
@@ -146,7 +177,7 @@ def test_every_write_records_its_inverse_as_its_job_ends(gateway, tenant):
             "SELECT inverse, sites.id FROM jobs JOIN sites USING (tenant_id) WHERE jobs.id = $1", job["id"]
         )
         before, state = state, (state or {"spa": False, "password_hash": None, "deleted": False}) | changes
-        expected = {"before": before, "after": state, "first_published": first_published}
+        expected = {"before": before, "after": state, "first_published": first_published, "cleared": {}}
         assert json.loads(inverse) == {"capability": undone_by, "site_id": site_id, **LAUNCH, **expected}
         assert job["undoable"]
     assert not tenant.finish("page.delete", LAUNCH)["undoable"]

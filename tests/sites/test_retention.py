@@ -59,6 +59,18 @@ def test_a_purge_drops_history_and_spares_what_is_live_or_waiting(gateway, tenan
     assert (visit(gateway, url).text, tenant.job(deletion)["undoable"]) == ("bb", False)
 
 
+def test_an_offline_site_keeps_the_version_that_was_live_last(gateway, tenant):
+    for number in range(1, 13):
+        url = deploy(tenant, {"index.html": f"{number}"}, publish=number <= 2)["url"]
+    tenant.succeed("page.publish", {"site": "launch", "version": 1})
+    tenant.succeed("page.unpublish", {"site": "launch"})
+    assert [number for number, expires_at in kept(tenant).items() if expires_at] == [2]
+    ok(tenant.owner.post("/v1/storage/purge"))
+    assert sorted(kept(tenant)) == [1, 12]
+    tenant.succeed("page.publish", {"site": "launch", "version": 1})
+    assert visit(gateway, url).text == "1"
+
+
 def test_long_lists_come_in_pages(gateway, tenant):
     deploy(tenant, {"index.html": ""})
     gateway.sql(

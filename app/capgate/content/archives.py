@@ -6,7 +6,7 @@ The files' bytes are streamed, one after another, into a single file. No name fr
 import hashlib
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -34,7 +34,7 @@ class Unpacked(NamedTuple):
 
 
 def unpack(archive: Path, target: Path, limits: Limits) -> dict[str, Unpacked]:
-    """Where in `target` each file now lies, by its path."""
+    """Where in `target` each file now lies, by its path in the archive."""
     files = {}
     with open_archive(archive, most_members=_MEMBERS_PER_FILE * limits.files) as members, target.open("wb") as output:
         wanted = _wanted(members, limits)
@@ -43,8 +43,7 @@ def unpack(archive: Path, target: Path, limits: Limits) -> dict[str, Unpacked]:
             files[path] = _copy(member, output)
     if not files:
         raise InvalidInput("The archive holds no files.", hint=_PACK_AGAIN)
-    wrapper = _wrapper(files)
-    return {path.removeprefix(wrapper): place for path, place in files.items()}
+    return files
 
 
 def _wanted(members: Iterable[Member], limits: Limits) -> Iterable[tuple[str, Member]]:
@@ -86,9 +85,9 @@ def _copy(member: Member, output: BinaryIO) -> Unpacked:
     return Unpacked(offset, output.tell() - offset, digest.hexdigest())
 
 
-def _wrapper(files: dict[str, Unpacked]) -> str:
+def wrapper_of(files: Collection[str]) -> str:
     """The folder that holds everything, with its slash. Folders nested in it count only if they lead to a site."""
-    common = posixpath.commonpath([posixpath.dirname(path) for path in files])
+    common = posixpath.commonpath([posixpath.dirname(path) for path in files] or [""])
     if not common:
         return ""
     return f"{common}/" if f"{common}/index.html" in files else f"{common.partition('/')[0]}/"

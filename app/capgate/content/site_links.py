@@ -1,4 +1,4 @@
-"""The links in a site's text files: those to its own paths, and signed links to artifacts."""
+"""The links in a site's text files: those to its own paths, and those to artifacts, signed or not."""
 
 import codecs
 import re
@@ -48,12 +48,14 @@ class Findings:
     """Each with the first file that has it."""
     signed: dict[str, set[SignedLink]] = field(default_factory=dict)
     """By file."""
+    unsigned: dict[str, str] = field(default_factory=dict)
+    """Addresses of stored files that only the API understands, each with the first file that has it."""
     not_utf8: set[str] = field(default_factory=set)
 
 
 def scan(files: Mapping[str, tuple[str, bytes]], public_url: str) -> Findings:
     """`files` holds a media type and the content for each path."""
-    found, signed_link = Findings(), _signed_link(public_url)
+    found, signed_link, unsigned_link = Findings(), _signed_link(public_url), _unsigned_link(public_url)
     for path, (media_type, content) in files.items():
         text, codec = _decode(content)
         if codec != "utf-8":
@@ -62,6 +64,9 @@ def scan(files: Mapping[str, tuple[str, bytes]], public_url: str) -> Findings:
             found.signed[path] = signed
         base, written = _links_in(text, media_type)
         for address, followed in dict.fromkeys(written):
+            if unsigned_link.match(address.strip()):
+                found.unsigned.setdefault(address.strip(), path)
+                continue
             # Only the browser will know what the other bytes of a legacy encoding spell.
             if (address.isascii() or codec != "latin-1") and (target := _target(path, base, address)) is not None:
                 found.local.setdefault(LocalLink(target, followed), path)
@@ -81,6 +86,11 @@ def rewrite(files: Mapping[str, bytes], public_url: str, addresses: Mapping[Sign
 def _signed_link(public_url: str) -> re.Pattern[str]:
     start = _SLASH.join([*map(re.escape, public_url.split("/")), "files", "(ten_[0-9a-f]{30})", "(art_[0-9a-f]{30})"])
     return re.compile(rf"""{start}{_SLASH}[^/?"<>\n]*+\?expires=[0-9]+{_AMPERSAND}signature=[0-9a-f]{{40}}""")
+
+
+def _unsigned_link(public_url: str) -> re.Pattern[str]:
+    in_the_api = rf"(?:{re.escape(public_url)})?/v1/artifacts/"
+    return re.compile(rf"(?i:drive):|(?:{in_the_api})?art_[0-9a-f]{{30}}(?:/content)?(?:[?#]|$)")
 
 
 def _decode(content: bytes) -> tuple[str, str]:

@@ -19,7 +19,7 @@ class DriveUploadInput(Input):
     files: Entries | None = None
     """Laid over `archive`, if both are given."""
     archive: File | None = None
-    """A zip or tar file to unpack: an artifact id, `drive:/path`, an http(s) URL or a data URI."""
+    """A zip or tar file: an artifact id, `drive:/path`, an http(s) URL or a data URI. A lone top folder is dropped."""
     folder: FolderPath | None = None
     """Where the files go. Left out, the drive's root."""
     if_version: IfVersion | None = None

@@ -5,7 +5,8 @@ Everything is read and checked before the first byte goes to the store. What is 
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 
 from capgate.capabilities.files.entries import Entry, distinct
@@ -23,6 +24,8 @@ from capgate.runtime.limits import ledger
 from capgate.runtime.tenants.lock import read_tenant
 
 AT_ONCE = 8
+_INDEXES = ("index.html", "index.htm")
+_PRIVATE = re.compile(r"(^|/)(\.env[^/]*|\.git)(/|$)", re.IGNORECASE)
 
 Content = bytes | Spooled | StoredArtifact
 Identity = tuple[str, str]
@@ -30,8 +33,10 @@ Identity = tuple[str, str]
 
 
 class Bundle:
-    def __init__(self, run: Run, contents: Mapping[str, Content]) -> None:
+    def __init__(self, run: Run, contents: Mapping[str, Content], left_out: Sequence[str] = ()) -> None:
         self._run, self._contents = run, dict(contents)
+        self.left_out = left_out
+        """The private files and folders that a site does not get."""
 
     def paths(self) -> list[str]:
         return sorted(self._contents)
@@ -98,18 +103,19 @@ async def gather(
     files: Sequence[Entry] | None = None,
     archive: str | None = None,
     base: Mapping[str, StoredArtifact] | None = None,
+    for_site: bool = False,
 ) -> AsyncIterator[Bundle]:
-    """`archive` laid over `base`, and `files` over both."""
+    """`archive` laid over `base`, and `files` over both. A site gets private files only through `files`."""
     files, spool = files or (), Spool()
     try:
         distinct(files)
     except ValueError as error:
         raise InvalidInput.of(FieldError("input.files", str(error))) from None
     try:
-        contents: dict[str, Content] = {**(base or {})}
-        if archive:
-            contents |= await _unpack(run, spool, archive)
-        paths = contents.keys() | {entry.path for entry in files}
+        named = {entry.path for entry in files}
+        unpacked = await _unpack(run, spool, archive) if archive else {}
+        contents, left_out = _overlay(base or {}, unpacked, named, for_site=for_site)
+        paths = contents.keys() | named
         if len(paths) > (most := run.rt.settings.max_archive_files):
             raise TooLarge(f"There are {len(paths):,} files; the limit is {most:,}.", hint="Send fewer files at once.")
         require_tree(paths)
@@ -117,9 +123,27 @@ async def gather(
         if pages := {entry.path: entry.markdown for entry in files if entry.markdown is not None}:
             contents |= await run.rt.parsers.run(markdown_page.render_pages, pages, paths)
         contents |= await _sources(run, spool, {each.path: each.source for each in files if each.source is not None})
-        yield Bundle(run, contents)
+        yield Bundle(run, contents, left_out)
     finally:
         await spool.close()
+
+
+def _overlay(
+    base: Mapping[str, Content], unpacked: Mapping[str, Content], named: Collection[str], *, for_site: bool
+) -> tuple[dict[str, Content], list[str]]:
+    """The archive without its wrapper, over `base`; and what was left out of them. `named` will lie over both."""
+    # Before the wrapper goes, since that may be `.git` itself.
+    private = {
+        path: path[: found.end()] for path in (*base, *unpacked) if for_site and (found := _PRIVATE.search(path))
+    }
+    members = unpacked.keys() - private.keys()
+    wrapper = archives.wrapper_of(members)
+    has_index = any(wrapper + index in members for index in _INDEXES)
+    if for_site and not has_index and any(index in named or index in base for index in _INDEXES):
+        wrapper = ""  # it is a folder of the site, such as `assets`
+    contents = {path: content for path, content in base.items() if path not in private}
+    contents |= {path.removeprefix(wrapper): unpacked[path] for path in members}
+    return contents, sorted({name for path, name in private.items() if path.removeprefix(wrapper) not in named})
 
 
 async def _unpack(run: Run, spool: Spool, archive: str) -> dict[str, Spooled]:

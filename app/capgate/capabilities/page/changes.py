@@ -3,7 +3,9 @@
 from datetime import timedelta
 from typing import Any
 
-from capgate.capabilities.page.records import SiteRecord, SiteState, VersionRecord
+from pydantic import Field
+
+from capgate.capabilities.page.records import DraftSettings, SiteRecord, SiteState, VersionRecord
 from capgate.capabilities.page.repository import Sites, Versions
 from capgate.infra import clock
 from capgate.runtime.catalog.capability import Inverse
@@ -19,6 +21,8 @@ class SiteInverse(Inverse):
     after: SiteState
     first_published: int | None = None
     """The version that had never been live until then."""
+    cleared: dict[int, DraftSettings] = Field(default_factory=dict)
+    """By version, the settings that drafts lost because this job set them on the site."""
 
 
 async def change(rt: Runtime, tx: LockedTenant, site: SiteRecord, undone_by: str, **new: Any) -> SiteInverse:
@@ -28,8 +32,13 @@ async def change(rt: Runtime, tx: LockedTenant, site: SiteRecord, undone_by: str
     if site.live_version not in (None, changed.live_version):
         await Versions(tx).note_replaced(site)
     await Versions(tx).set_expiry(changed, timedelta(days=rt.settings.retention_days))
+    # The later wish wins: no draft from before it may bring back its own setting.
+    wished_at = new.get("live_version") or site.latest_version + 1
+    cleared = await Versions(tx).clear_drafts(site, new.keys() & DraftSettings.model_fields.keys(), before=wished_at)
     before = site.state if site.latest_version else None
-    return SiteInverse(capability=undone_by, site_id=site.id, site=site.name, before=before, after=changed.state)
+    return SiteInverse(
+        capability=undone_by, site_id=site.id, site=site.name, before=before, after=changed.state, cleared=cleared
+    )
 
 
 async def go_live(rt: Runtime, tx: LockedTenant, site: SiteRecord, version: VersionRecord) -> SiteInverse:

@@ -56,6 +56,7 @@ async def settle_links(run: Run, bundle: Bundle, *, spa: bool) -> Report:
             found = await run.rt.parsers.run(site_links.scan, typed, run.rt.settings.public_url)
             report.not_utf8 |= found.not_utf8
             await asyncio.to_thread(_check, found.local, paths, report, spa=spa)
+            await asyncio.to_thread(_check_unsigned, found.unsigned, paths, report)
             if found.signed:
                 await _copy_in(run, bundle, contents, found.signed, report)
         unread = [path for path in bundle.paths() if path not in paths]
@@ -75,6 +76,13 @@ def _check(links: Mapping[LocalLink, str], paths: set[str], report: Report, *, s
         is_a_route = spa and followed and routing.may_be_a_page(target)
         if target and not is_a_route and not routing.route(target, paths):
             report.warn(target, f"{shorten(page)} links to /{shorten(target)}, which is not in the site.")
+
+
+def _check_unsigned(links: Mapping[str, str], paths: set[str], report: Report) -> None:
+    remedy = "Use the artifact's url, or add the file as a source entry in files and link to its path."
+    for address, page in links.items():
+        if address not in paths:
+            report.warn(address, f"{shorten(page)} links to {shorten(address)}, which a visitor cannot open. {remedy}")
 
 
 async def _copy_in(

@@ -56,7 +56,7 @@ class SiteVersion(Output):
     published_at: datetime | None
     """When it first went live. Null for a draft."""
     expires_at: datetime | None
-    """Null while it is live or among the ten newest."""
+    """Null while it is live, the last live of a site that is offline, or among the ten newest."""
 
 
 class PageVersionsOutput(Output):

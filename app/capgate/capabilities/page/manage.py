@@ -4,10 +4,11 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from capgate.capabilities.files.passwords import Password, hash_password
+from capgate.capabilities.files.passwords import Password
 from capgate.capabilities.page.addresses import url_of
 from capgate.capabilities.page.changes import SiteInverse, change, go_live
 from capgate.capabilities.page.fields import SiteName
+from capgate.capabilities.page.passwords import hash_keeping
 from capgate.capabilities.page.repository import Sites, Versions
 from capgate.infra.schema import Count, Input, Output
 from capgate.runtime.catalog.capability import Capability, Effect, Write
@@ -58,8 +59,12 @@ async def publish(run: Run, given: PagePublishInput) -> Write[PagePublishOutput]
 
 async def configure(run: Run, given: PageConfigureInput) -> Write[PageSiteOutput]:
     settings = given.model_dump(include={"spa"}, exclude_none=True)
-    if "password" in given.model_fields_set:
-        settings["password_hash"] = await hash_password(given.password) if given.password else None
+    if given.password:
+        async with run.rt.db.connect(run.tenant_id) as db:
+            site = await Sites(db).get(given.site)
+        settings["password_hash"] = await hash_keeping(given.password, site.password_hash)
+    elif "password" in given.model_fields_set:
+        settings["password_hash"] = None
     return _setting(run, given.site, "page.configure", **settings)
 
 

@@ -33,6 +33,15 @@ class SiteRecord(SiteState):
         return SiteState.model_validate(self.model_dump(include=set(SiteState.model_fields)))
 
 
+class DraftSettings(BaseModel):
+    """What a draft will set on its site. None leaves the site's setting as it is."""
+
+    model_config = ConfigDict(from_attributes=True, frozen=True)
+
+    spa: bool | None = None
+    password_hash: str | None = None
+
+
 class VersionRecord(BaseModel):
     model_config = ConfigDict(from_attributes=True, frozen=True)
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from capgate.capabilities.page.records import SiteRecord, VersionRecord
+from capgate.capabilities.page.records import DraftSettings, SiteRecord, VersionRecord
 from capgate.capabilities.page.tables import site_files, site_versions, sites
 from capgate.infra.errors import NotFound
 from capgate.infra.postgres import Repository, from_now
@@ -14,6 +14,7 @@ from capgate.infra.text import suggest
 
 NEWEST_KEPT = 10
 _NAMES_SEARCHED = 500
+_IS_A_DRAFT = site_versions.c.published_at.is_(None)
 
 
 class Sites(Repository):
@@ -65,6 +66,22 @@ class Versions(Repository):
     async def add(self, version: VersionRecord) -> None:
         await self._execute(self._insert(**version.model_dump()))
 
+    async def waiting_settings(self, site: SiteRecord) -> DraftSettings:
+        """Those of its newest version, if that is a draft."""
+        row = (await self._execute(self._select().where(_one(site, site.latest_version), _IS_A_DRAFT))).first()
+        return DraftSettings.model_validate(row) if row else DraftSettings()
+
+    async def clear_drafts(self, site: SiteRecord, names: Collection[str], *, before: int) -> dict[int, DraftSettings]:
+        """Take these settings off the drafts older than `before`. Answers what each one lost."""
+        if not names:
+            return {}
+        number, settings = site_versions.c.version, [site_versions.c[name] for name in names]
+        has_one = sa.or_(*(setting.is_not(None) for setting in settings))
+        which = (site_versions.c.site_id == site.id) & (number < before) & _IS_A_DRAFT & has_one
+        rows = (await self._execute(self._select(number, *settings).where(which))).all()
+        await self._execute(self._update(which).values(dict.fromkeys(names)))
+        return {row.version: DraftSettings.model_validate(row) for row in rows}
+
     async def note_published(self, site: SiteRecord, number: int) -> None:
         await self._execute(self._update(_one(site, number)).values(published_at=from_now(0)))
 
@@ -73,9 +90,10 @@ class Versions(Repository):
         await self._execute(self._update(_one(site, site.live_version)).values(replaced_at=from_now(0)))
 
     async def set_expiry(self, site: SiteRecord, retention: timedelta) -> None:
-        """A version's days start to run when it is neither live nor among the newest, or its site is deleted."""
+        """A version's days run once it is neither the last live nor among the newest, or its site is deleted."""
         number, expires_at = site_versions.c.version, site_versions.c.expires_at
-        in_use = (number > site.latest_version - NEWEST_KEPT) | number.is_not_distinct_from(site.live_version)
+        last_live = site.live_version or last_replaced(self.tenant_id, site.id)
+        in_use = (number > site.latest_version - NEWEST_KEPT) | number.is_not_distinct_from(last_live)
         kept = sa.false() if site.deleted else in_use
         changed = self._update(site_versions.c.site_id == site.id, kept != expires_at.is_(None))
         await self._execute(changed.values(expires_at=sa.case((~kept, from_now(retention.total_seconds())))))
@@ -103,6 +121,15 @@ class SiteFiles(Repository):
         new = sa.func.unnest(*columns).table_valued("path", "artifact_id", "utf8").render_derived()
         rows = sa.select(*map(sa.literal, (self.tenant_id, version.site_id, version.version)), *new.c)
         await self._execute(site_files.insert().from_select(["tenant_id", "site_id", "version", *new.c.keys()], rows))
+
+
+def last_replaced(tenant_id: str, site_id: str | sa.ColumnElement[str]) -> sa.ScalarSelect[int]:
+    """The version that last went out of service: for a site that is offline, the one to bring back."""
+    other = site_versions.alias().c
+    replaced = sa.select(other.version).where(
+        other.tenant_id == tenant_id, other.site_id == site_id, other.replaced_at.is_not(None)
+    )
+    return replaced.order_by(other.replaced_at.desc()).limit(1).scalar_subquery()
 
 
 def _one(site: SiteRecord, number: int | None) -> sa.ColumnElement[bool]:

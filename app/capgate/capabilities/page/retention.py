@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import sqlalchemy as sa
 
-from capgate.capabilities.page.repository import Sites, Versions
+from capgate.capabilities.page.repository import Sites, Versions, last_replaced
 from capgate.capabilities.page.tables import site_versions, sites
 from capgate.runtime.artifacts.holding import release
 from capgate.runtime.context import Runtime
@@ -25,14 +25,15 @@ async def expire(rt: Runtime) -> None:
 
 
 async def purge(tx: LockedTenant) -> None:
-    """What is not history stays: the live version, and the newest where it is a draft or nothing is live."""
+    """What is not history stays: the version last live, and the newest where it is a draft or nothing is live."""
     number = site_versions.c.version
     is_waiting = site_versions.c.published_at.is_(None) | sites.c.live_version.is_(None)
+    last_live = sa.func.coalesce(sites.c.live_version, last_replaced(tx.tenant_id, sites.c.id))
     in_use = sa.exists().where(
         sites.c.tenant_id == tx.tenant_id,
         sites.c.id == site_versions.c.site_id,
         ~sites.c.deleted,
-        (number == sites.c.live_version) | ((number == sites.c.latest_version) & is_waiting),
+        (number == last_live) | ((number == sites.c.latest_version) & is_waiting),
     )
     await _drop(tx, ~in_use)
 
