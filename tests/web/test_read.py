@@ -33,6 +33,24 @@ def test_a_page_is_read_with_no_vendor_and_its_links_start_from_where_it_was_fou
     assert (job["model"], job["credits"]["charged"]) == ("local-read", 1)
 
 
+def test_a_meta_refresh_is_followed_like_a_redirect_but_not_forever(tenant, receiver):
+    def refreshing(path, to):
+        return receiver.always(path, html(f'<meta http-equiv="refresh" content="0;url={to}">Moving'))
+
+    final = receiver.always("/here", html("<p>Arrived."))
+    output = tenant.succeed("web.read", {"url": refreshing("/was", "/here")})
+    assert (output["url"], output["markdown"]) == (final, "Arrived.")
+    refreshing("/pong", "/ping")
+    assert "more than 5 times" in failure(tenant, refreshing("/ping", "/pong"), "fetch_failed")["detail"]
+
+
+def test_a_crawl_keeps_neither_a_shell_nor_a_refresh_but_goes_where_they_lead(tenant, receiver):
+    start = receiver.always("/", html('<meta http-equiv="refresh" content="0;url=/app">Moving'))
+    receiver.always("/app", html("<script src=a.js></script><nav><a href=/about>About</a></nav><p>Loading..."))
+    about = receiver.always("/about", html("<p>We bake."))
+    assert [page["url"] for page in tenant.succeed("web.crawl", {"url": start})["pages"]] == [about]
+
+
 def test_a_long_page_comes_in_pieces_that_join_to_the_whole(tenant, receiver):
     paragraphs = [f"段落 {n} 🎨 has a few words of its own." for n in range(40)]
     url = receiver.always("/long", html("".join(f"<p>{each}</p>" for each in paragraphs)))

@@ -48,9 +48,7 @@ async def encoding_of(artifact: StoredArtifact, head: bytes) -> str | None:
 
 
 def _detect(head: bytes) -> str:
-    if encodings._is_surely_utf8(head, head.decode(errors="replace")) or head.isascii():
-        return "utf-8"
-    return encodings._likeliest(encodings._sample(head), encodings._labels(head, None))
+    return encodings.narrow_encoding(head, None)
 
 
 def bytes_for(max_chars: int) -> int:

@@ -49,6 +49,7 @@ def parse(url: str, content: bytes, content_type: str | None) -> Page:
         title=shorten(clean(page.title or unquote(urlsplit(url).path.rpartition("/")[2])), LONGEST_TITLE),
         markdown=clean(page.markdown),
         links=tuple(clean(page.links)),
+        moved_to=page.moved_to and clean(page.moved_to),
     )
 
 

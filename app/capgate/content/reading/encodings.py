@@ -62,14 +62,16 @@ _ASCII = bytes(range(128))
 def decode(content: bytes, content_type: str | None) -> str:
     if wide := wide_encoding(content):
         return content.decode(wide, "replace")
-    if content.startswith(codecs.BOM_UTF8):
-        return content.decode("utf-8-sig", "replace")
-    if content.isascii():
-        return content.decode("iso2022_jp_ext" if _JIS_ESCAPE.search(content) else "ascii", "replace")
-    text = content.decode("utf-8", "replace")
-    if _is_surely_utf8(content, text):
-        return text
-    return content.decode(_likeliest(_sample(content), _labels(content, content_type)), "replace")
+    if content.isascii() and _JIS_ESCAPE.search(content):
+        return content.decode("iso2022_jp_ext", "replace")
+    return content.removeprefix(codecs.BOM_UTF8).decode(narrow_encoding(content, content_type), "replace")
+
+
+def narrow_encoding(content: bytes, content_type: str | None) -> str:
+    """The encoding of text that is not UTF-16 or UTF-32. ASCII counts as UTF-8, since more may follow it."""
+    if content.startswith(codecs.BOM_UTF8) or content.isascii() or _is_surely_utf8(content):
+        return "utf-8"
+    return _likeliest(_sample(content), _labels(content, content_type))
 
 
 def wide_encoding(content: bytes) -> str | None:
@@ -90,8 +92,9 @@ def wide_encoding(content: bytes) -> str | None:
     return None
 
 
-def _is_surely_utf8(content: bytes, text: str) -> bool:
+def _is_surely_utf8(content: bytes) -> bool:
     """Other encodings seldom form its sequences by chance. A few broken ones, as from a cut, are let pass."""
+    text = content.decode("utf-8", "replace")
     broken = text.count("\ufffd") - content.count("\ufffd".encode())
     whole = len(text) - (len(content) - len(content.translate(None, _ASCII))) - broken
     return whole >= 6 + 3 * broken

@@ -3,7 +3,7 @@
 trafilatura is good at finding where the prose is, but what it returns has lost indentation, nesting and link lists.
 So its answer serves only to weigh the page's own elements. The one that holds most of that weight is the main text,
 and everything in it stays but furniture. A page that does not call itself an article (a manual, an index, a product's
-home) may be mostly not prose, so it keeps all of its `main` element.
+home) may be mostly not prose, so it keeps all of its `main` element, or else all of its body.
 """
 
 import re
@@ -71,7 +71,12 @@ def _region(root: HtmlElement, prose: Counter[HtmlElement], is_article: bool) ->
     region = _with_continuations(region, prose)
     if is_article:
         return region
-    return next((each for each in (region, *region.iterancestors()) if each in landmarks), region)
+    outwards = (region, *region.iterancestors())
+    if (landmark := next((each for each in outwards if each in landmarks), None)) is not None:
+        return landmark
+    if landmarks or any(each.tag == "article" for each in outwards):
+        return next((each for each in outwards if each.find(".//h1") is not None), region)
+    return root
 
 
 def _declared_body(root: HtmlElement, prose: Counter[HtmlElement]) -> HtmlElement | None:

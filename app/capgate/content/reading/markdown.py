@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby, islice
 
+from lxml.etree import SubElement
 from lxml.html import HtmlElement
 
 from capgate.content.reading import syntax, tables
@@ -83,9 +84,12 @@ class Markdown:
         return ["\n".join(written)] if written else []
 
     def _cell(self, cell: HtmlElement) -> str:
-        for code in list(cell.iter("pre")):
-            code.tag = "code"  # a cell is one line, and cannot hold a fence
-            self._holds_blocks.discard(code)
+        for pre in list(cell.iter("pre")):  # a cell cannot hold a fence, so each line is a span of code
+            lines = _code_of(pre).split("\n")
+            pre.clear(keep_tail=True)
+            pre.tag = "div"
+            for line in lines:
+                SubElement(SubElement(pre, "p"), "code").text = line
         return "<br>".join(line.strip() for block in self._blocks(cell) for line in block.split("\n"))
 
     def _card(self, anchor: HtmlElement) -> list[str]:

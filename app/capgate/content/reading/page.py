@@ -13,5 +13,7 @@ class Page:
     noindex: bool = False
     nofollow: bool = False
     is_html: bool = False
+    moved_to: str | None = None
+    """Where a `meta` refresh sends the reader within a few seconds."""
     needs_script: bool = False
     """It has next to no text until a browser runs its JavaScript."""

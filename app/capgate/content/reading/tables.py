@@ -1,5 +1,5 @@
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from lxml.html import HtmlElement
 
@@ -13,12 +13,12 @@ def holds_data(table: HtmlElement) -> bool:
     rows = _rows(table)
     if table.get("role") == "presentation" or not 1 < max(map(len, rows), default=0) <= _MOST_COLUMNS:
         return False
-    if table.xpath(
-        "boolean(.//table | .//h1 | .//h2 | .//pre[contains(normalize-space(), ' ') and contains(., '\n')])"
-    ):
+    if table.xpath("boolean(.//table | .//h1 | .//h2)"):
         return False
     if any(cell.tag == "th" for cell in rows[0]):
         return True
+    if table.xpath("boolean(.//pre[contains(normalize-space(), ' ') and contains(., '\n')])"):
+        return False
     return len(rows) > 1 and all(len(cell.text_content()) < _LONGEST_CELL for row in rows for cell in row)
 
 
@@ -48,7 +48,16 @@ def written(table: HtmlElement, write: Callable[[HtmlElement], str]) -> list[str
 
 
 def _rows(table: HtmlElement) -> list[list[HtmlElement]]:
-    return [cells for row in table.iter("tr", "thead") if (cells := list(row.iterchildren("td", "th")))]
+    return [cells for row in table.iter("tr", "thead") if (cells := list(_cells(row)))]
+
+
+def _cells(row: HtmlElement) -> Iterator[HtmlElement]:
+    """Old pages wrap a row's cells in a `form` or a `font`."""
+    for child in row:
+        if child.tag in ("td", "th"):
+            yield child
+        elif child.tag not in ("tr", "table"):
+            yield from _cells(child)
 
 
 def _span(cell: HtmlElement, name: str) -> int:

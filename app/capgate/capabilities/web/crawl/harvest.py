@@ -26,7 +26,9 @@ class Harvest:
 
     async def keep(self, url: URL, page: Page, content: bytes) -> None:
         markdown = page.markdown.encode()
-        if not markdown.strip():
+        if page.moved_to:
+            raise Skip(Reason.EMPTY, f"It only sends the reader on to {page.moved_to}")
+        if page.needs_script or not markdown.strip():
             raise Skip(Reason.EMPTY, "It has no text. If a script writes it, use web.read with render.")
         # The bytes as well as the text: at two addresses, one file's relative links come out differently.
         marks = [_canonical(url, page), *(hashlib.sha256(each).hexdigest() for each in (content, markdown))]

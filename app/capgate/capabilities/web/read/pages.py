@@ -2,8 +2,9 @@
 
 from capgate.content.reading.document import parse
 from capgate.content.reading.page import Page
+from capgate.infra.errors import FetchFailed
 from capgate.runtime.context import Runtime
-from capgate.runtime.visits.fetch import fetch
+from capgate.runtime.visits.fetch import MOST_REDIRECTS, fetch
 
 __all__ = ["ACCEPT", "Page", "read_page", "to_page"]
 
@@ -12,9 +13,14 @@ ACCEPT = {"accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
 
 async def read_page(rt: Runtime, tenant_id: str, url: str) -> Page:
     """Raises `BlockedAddress`, `FetchFailed`, `TooLarge` or `UnsupportedType`."""
-    async with fetch(rt, tenant_id, url, headers=ACCEPT) as fetched:
-        content = await fetched.read(rt.settings.max_fetch_bytes, "The page")
-    return await to_page(rt, str(fetched.url), content, fetched.headers.get("Content-Type"))
+    for _ in range(MOST_REDIRECTS + 1):
+        async with fetch(rt, tenant_id, url, headers=ACCEPT) as fetched:
+            content = await fetched.read(rt.settings.max_fetch_bytes, "The page")
+        page = await to_page(rt, str(fetched.url), content, fetched.headers.get("Content-Type"))
+        if not page.moved_to:
+            return page
+        url = page.moved_to
+    raise FetchFailed(f"The page redirected by meta refresh more than {MOST_REDIRECTS} times.")
 
 
 async def to_page(rt: Runtime, url: str, content: bytes, content_type: str | None) -> Page:
