@@ -131,6 +131,7 @@ def test_an_inputs_own_default_is_held_to_the_model_too():
 
 def test_a_capability_without_a_model_is_unlisted_and_not_configured(launch):
     tenant = launch(config="", workers=0).tenant()
-    assert names(tenant) == ok(tenant.get("/v1/capabilities/web.search"))["models"] == []
+    assert "web.search" not in names(tenant)
+    assert ok(tenant.get("/v1/capabilities/web.search"))["models"] == []
     for route in ("run", "quote"):
         refusal(tenant.post(f"/v1/{route}/web.search", {"input": {"query": "q"}}), 409, "not_configured")

@@ -82,3 +82,11 @@ def test_repeats_of_a_request_with_a_file_in_it_store_the_file_once(gateway, scr
     jobs = race(6, lambda number: tenant.on(gateway.urls[number % 2]).start("video.generate", asked, headers=KEY))
     (artifact,) = tenant.all("/v1/artifacts")
     assert {job["input"]["first_frame"] for job in jobs} == {artifact["id"]}
+
+
+@pytest.mark.parametrize("other", [{"password": "another"}, {"password": None}, {}])
+def test_passwords_tell_requests_apart_though_jobs_do_not_show_them(tenant, other):
+    requests = [{"password": "first"}, other] if other else [{"password": None}, other]
+    first, second = (tenant.run("page.configure", {"site": "s", "spa": True, **each}, headers=KEY) for each in requests)
+    ok(first)
+    refusal(second, 409, "idempotency_conflict")

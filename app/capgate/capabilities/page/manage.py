@@ -35,6 +35,8 @@ class PagePublishOutput(PageSiteOutput):
 
 
 class PageConfigureInput(PageSiteInput):
+    clearable = ("password",)
+
     spa: bool | None = None
     """Answer unknown page routes with index.html."""
     password: Password | None = None
