@@ -16,6 +16,11 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Files can hold the time at which they were made, and parallel runs must agree on the tests' names."""
+    return argname if isinstance(val, bytes) and len(val) > 20 else None
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
