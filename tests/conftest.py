@@ -17,8 +17,8 @@ hypothesis.settings.load_profile("seeded")
 
 
 def pytest_make_parametrize_id(val, argname):
-    """Files can hold the time at which they were made, and parallel runs must agree on the tests' names."""
-    return argname if isinstance(val, bytes) and len(val) > 20 else None
+    """Parallel runs must agree on the tests' names, and neither a set's order nor a file's time stamp is fixed."""
+    return argname if isinstance(val, set | frozenset) or (isinstance(val, bytes) and len(val) > 20) else None
 
 
 @pytest.hookimpl(wrapper=True)
