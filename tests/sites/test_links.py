@@ -37,7 +37,6 @@ def targets(text, media_type="text/html"):
         ("<!-- only a comment -->", set()),
         ("<div>" * 1000 + '<img src="/deep.png">', {"deep.png"}),
     ],
-    ids=lambda value: str(value)[:30],
 )
 def test_a_pages_local_links_are_resolved_as_a_browser_resolves_them(page, expected):
     assert targets(page) == expected
