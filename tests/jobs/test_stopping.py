@@ -134,9 +134,10 @@ def test_a_result_that_arrives_after_the_cancel_leaves_nothing(gateway, tenant, 
     canceled = cancel(tenant, job)
     gate.open()
     tenant.wait_for_event(job, "job.recalled")
-    eventually(lambda: not gateway.sql("SELECT FROM loose_objects WHERE tenant_id = $1", tenant.id))
+    eventually(lambda: not gateway.redis.keys(f"arq:job:*{job['id']}*"))  # its last task has ended
+    eventually(lambda: not gateway.objects(tenant))
     assert tenant.job(job) == canceled
-    assert tenant.all("/v1/artifacts") == gateway.objects(tenant) == []
+    assert tenant.all("/v1/artifacts") == []
 
 
 def test_cancelling_a_quick_job_answers_its_caller_on_another_process(gateway, tenant, script):

@@ -70,9 +70,9 @@ class Staging:
                 probe.feed(chunk)
                 yield chunk
 
+        self._loose.append(artifact_id)  # first, because a cancel can come just after the row is written
         async with rt.db.connect(self._tenant_id) as db:
             await LooseObjects(db).add(artifact_id, keep_seconds=LONGEST_UPLOAD_SECONDS)
-        self._loose.append(artifact_id)
         await rt.store.put(object_key(self._tenant_id, artifact_id), probed())
 
         media = await probe.media(rt)
