@@ -80,7 +80,7 @@ def test_each_process_gets_settings_that_load_and_the_vendors_keys(project, proc
     monkeypatch.setattr("os.environ", environment | {"CAPGATE_CONFIG": str(project / "deploy/capgate.toml")})
     settings = Settings.load()
     assert (settings.public_url, settings.retention_days) == ("http://127.0.0.1:8100", 7)
-    assert set(wiring.load_config(settings).providers) == set(shipped)
+    assert set(wiring.load_config(settings).providers) == {*shipped, "local"}
 
 
 def test_only_the_api_is_published_and_what_stays_running_is_checked(project):
