@@ -13,6 +13,12 @@ WHERE relname LIKE 'drive_files%' OR relname LIKE 'artifacts%'
 """
 
 
+@pytest.fixture
+def gateway(launch):
+    """A database of its own: the plan follows the tables' statistics, which other tests would leave in any state."""
+    return launch(workers=0)
+
+
 async def list_and_count_rows(gateway, tenant, folder):
     db = Database(DatabaseSettings(database_url=gateway.environment["CAPGATE_DATABASE_URL"]))
     try:
