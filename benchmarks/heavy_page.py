@@ -79,7 +79,7 @@ def _summary(times: list[float]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--small", action="store_true", help="only check that it runs; the figures mean little")
-    sections, seconds = (100, 1) if parser.parse_args().small else (5000, 20)
+    sections, seconds = (100, 1) if parser.parse_args().small else (1500, 10)
     print(f"{os.cpu_count()} cores, {platform.machine()} {platform.system()}, Python {platform.python_version()}\n")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="capgate-benchmark-")))
