@@ -29,7 +29,7 @@ async def run(settings: Settings) -> None:
             await rt.stopping.wait()
             log.info("worker stopping once its open submits have finished")
             sweeping.cancel()
-            _, late = await asyncio.wait(consuming, timeout=settings.shutdown_seconds)
+            _, late = await asyncio.wait([*consuming, *rt.quick_jobs], timeout=settings.shutdown_seconds)
             for task in late:
                 task.cancel()
     log.info("worker stopped")

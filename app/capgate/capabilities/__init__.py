@@ -1,6 +1,6 @@
 """What an agent can do. Each capability is one declaration."""
 
-from capgate.capabilities import artifact, describe, drive, page, undo
+from capgate.capabilities import artifact, describe, drive, page, undo, workflow
 from capgate.capabilities.audio import music, speak, transcribe
 from capgate.capabilities.image import edit, transform, upscale
 from capgate.capabilities.image import generate as image
@@ -24,5 +24,6 @@ FEATURES = (
     drive.FEATURE,
     page.FEATURE,
     undo.FEATURE,
+    workflow.FEATURE,
 )
 BUILT_IN = tuple(capability for feature in FEATURES for capability in feature.capabilities)

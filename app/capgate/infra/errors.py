@@ -10,6 +10,7 @@ GatewayError
 └── JobFailure, which only ends a job
       ProviderUnavailable  ProviderRejected  ContentRefused  OutcomeUnknown  Timeout
       BlockedAddress  FetchFailed  UnsupportedType  StorageUnavailable  ApprovalDenied  ApprovalExpired
+      CheckFailed  StepFailed
 
 StartupError, for the operator: a process cannot start
 """
@@ -283,6 +284,20 @@ class ApprovalDenied(JobFailure):
 
     code = "approval_denied"
     hint = "Nothing was done or charged. Do not send it again unchanged: ask your owner what they want instead."
+
+
+class CheckFailed(JobFailure):
+    """A step's output did not pass its check."""
+
+    code = "check_failed"
+    hint = "Read that step's output, mend what led to it, and run the workflow again with resume_from."
+
+
+class StepFailed(JobFailure):
+    """A step failed, or was refused."""
+
+    code = "step_failed"
+    hint = "Follow that step's own hint, and run the workflow again with resume_from."
 
 
 class ApprovalExpired(JobFailure):

@@ -25,7 +25,7 @@ from capgate.infra.turns import Turns
 log = structlog.get_logger()
 
 # The newest migration that this code needs.
-SCHEMA_REVISION = "0010"
+SCHEMA_REVISION = "0011"
 
 metadata = sa.MetaData(
     naming_convention={

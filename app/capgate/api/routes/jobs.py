@@ -11,6 +11,7 @@ from capgate.infra.errors import GatewayError
 from capgate.infra.ids import ID_PATTERN
 from capgate.infra.schema import Page, PageQuery
 from capgate.runtime.audit.schemas import Event
+from capgate.runtime.catalog import lookup
 from capgate.runtime.jobs import approvals, service, stop
 from capgate.runtime.jobs.quote import quote as quote_for
 from capgate.runtime.jobs.schemas import Decision, Job, JobQuery, Quote, RunRequest, Wait
@@ -67,7 +68,7 @@ async def run(
 @router.post("/quote/{capability}", responses={409: {}})
 async def quote(rt: Rt, caller: CurrentCaller, capability: CapabilityName, body: RunRequest) -> Quote:
     """What the same request would cost, and what the policy makes of it. Nothing runs."""
-    return await quote_for(rt, caller.tenant, rt.catalog.capability(capability), body)
+    return await quote_for(rt, caller, await lookup.capability(rt, caller.tenant.id, capability), body)
 
 
 @router.get("/jobs")

@@ -43,7 +43,7 @@ async def try_capability(view: Owner, name: str) -> Response:
         request = parse(RunRequest, {"input": given, "wait": 0 if capability.long else _PATIENCE, **terms})
         if form.get("do") == "run":
             return lead_to(view, await run_once(view, name, request))
-        return await _form(view, capability, form, quoted=await quote(view.rt, view.tenant, capability, request))
+        return await _form(view, capability, form, quoted=await quote(view.rt, view.caller, capability, request))
     except IdempotencyConflict:
         changed = IdempotencyConflict("This form has already run a job.", hint="Run it again to start another.")
         return await _form(view, capability, form, fault=changed)

@@ -67,8 +67,9 @@ def is_url(file: str) -> bool:
 def find_in(value: Any, wanted: type[Wanted], place: Place = ()) -> Iterator[tuple[Place, Wanted]]:
     if isinstance(value, wanted):
         yield place, value
-    elif isinstance(value, BaseModel | list):
-        for step, item in value if isinstance(value, BaseModel) else enumerate(value):
+    elif isinstance(value, BaseModel | list | dict):
+        parts = enumerate(value) if isinstance(value, list) else value.items() if isinstance(value, dict) else value
+        for step, item in parts:
             yield from find_in(item, wanted, (*place, step))
 
 

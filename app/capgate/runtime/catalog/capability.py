@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
+from capgate.infra.errors import GatewayError
 from capgate.infra.schema import Input, Output
 from capgate.infra.settings import Settings
 from capgate.runtime.catalog.intent import Pins, Preview, Reach
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from capgate.runtime.jobs.record import JobRecord
     from capgate.runtime.jobs.run import Run
     from capgate.runtime.tenants.lock import LockedTenant
+    from capgate.runtime.tenants.schemas import Caller
 
 In = TypeVar("In", bound=Input)
 Out = TypeVar("Out", bound=Output)
@@ -27,6 +29,8 @@ class Effect(StrEnum):
     WRITE = "write"
     PUBLISH = "publish"
     EXTERNAL = "external"
+    BY_STEP = "by_step"
+    """It does nothing but run other jobs, its children, and each of those is judged and charged for itself."""
 
 
 class Act(NamedTuple):
@@ -72,13 +76,24 @@ class Write(Generic[Out]):
     apply: Callable[["LockedTenant"], Awaitable[tuple[Out, Inverse]]]
 
 
+@dataclass(frozen=True)
+class Failed(Generic[Out]):
+    """What a function returns in place of raising `error`, where the caller should still have what was made."""
+
+    error: GatewayError
+    output: Out
+
+
 @dataclass(frozen=True, kw_only=True)
 class Capability(Generic[In, Out]):
     name: str
     summary: str
     effect: Effect
     long: bool
-    """Long ones run on a worker and take a slot; quick ones run in the process that accepts them."""
+    """Long ones run on a worker and take a slot; quick ones run in the process that accepts them.
+
+    A parent is long to its caller, but takes no slot.
+    """
     unit: Unit | None
     """None where it is free, and so has no models."""
     local_credits: int | None = None
@@ -88,6 +103,8 @@ class Capability(Generic[In, Out]):
     input: type[In]
     output: type[Out]
     example: Mapping[str, Any]
+    vet: Callable[["Runtime", "Caller", In], Awaitable[In]] | None = None
+    """Refuses an input for faults that its model cannot see, before any file is looked up. It may mark files in it."""
     normalise: Callable[["Runtime", str, In], Awaitable[In]] | None = None
     """Given the tenant's id, writes into an input what is known at admission. That is what is priced, kept and run.
 
@@ -95,7 +112,7 @@ class Capability(Generic[In, Out]):
     """
     own_fields: tuple[str, ...] = ()
     """Optional input fields that its function applies itself, so that no model has to take them."""
-    run: Callable[["Run", In], Awaitable[Out | Write[Out]]]
+    run: Callable[["Run", In], Awaitable[Out | Write[Out] | Failed[Out]]]
     """Called from the top on every step of a job, until it returns. See `Run`."""
     reach: Callable[[In], Reach] | None = None
     judged_as: Callable[["Runtime", str, In], Awaitable[Sequence[Act]]] | None = None
@@ -110,12 +127,22 @@ class Capability(Generic[In, Out]):
     """For a job that awaits approval. Its file inputs are the pinned artifacts' ids."""
     undo: Callable[["Runtime", "LockedTenant", str, Mapping[str, Any]], Awaitable[Inverse]] | None = None
     """Applies a stored inverse, as the job with that id, and answers the inverse of doing so. Else `Conflict`."""
+    salvage: Callable[["Runtime", "LockedTenant", "JobRecord"], Awaitable[Out]] | None = None
+    """For a parent that ends without an output, as when it is canceled: what its children had made."""
     time_limit: float = 60
     """Seconds that a job may take once it has a slot, unless its caller sets `timeout_seconds`."""
 
     @property
     def repeatable(self) -> bool:
         return self.effect is Effect.READ
+
+    @property
+    def is_parent(self) -> bool:
+        return self.effect is Effect.BY_STEP
+
+    @property
+    def needs_slot(self) -> bool:
+        return self.long and not self.is_parent
 
 
 AnyCapability = Capability[Any, Any]

@@ -33,7 +33,7 @@ class CapabilitySummary(Output):
     name: str
     summary: str
     effect: str
-    """`read`, `create`, `write`, `publish` or `external`."""
+    """`read`, `create`, `write`, `publish` or `external`; `by_step` for one that runs others."""
     signature: str
     server: str | None = None
     """Null for a built-in capability, as is `tool`."""

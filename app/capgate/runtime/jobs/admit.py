@@ -24,7 +24,19 @@ from capgate.runtime.catalog.capability import Act, AnyCapability, Effect
 from capgate.runtime.catalog.catalog import Offer
 from capgate.runtime.catalog.intent import Pins
 from capgate.runtime.context import Runtime
-from capgate.runtime.jobs import approvals, asking, inline_files, judging, passwords, pinning, pins, slots, summary
+from capgate.runtime.jobs import (
+    approvals,
+    asking,
+    family,
+    inline_files,
+    judging,
+    passwords,
+    pinning,
+    pins,
+    slots,
+    summary,
+)
+from capgate.runtime.jobs.lease import LeaseLost
 from capgate.runtime.jobs.record import JobRecord
 from capgate.runtime.jobs.repository import Jobs
 from capgate.runtime.jobs.schemas import LONGEST_TIMEOUT, RunRequest
@@ -39,12 +51,25 @@ from capgate.runtime.tenants.schemas import Caller, Tenant
 POLICY_TRIES = 3
 
 
-class _PolicyChanged(Unavailable):
-    """The owner's policy kept changing while the request was judged."""
+class _JudgeAgain(Unavailable):
+    """What the request is judged by kept changing while it was judged."""
 
-    def __init__(self, tenant: Tenant) -> None:
+    def __init__(self, tenant: Tenant, descent: "Descent | None") -> None:
         super().__init__()
-        self.tenant = tenant
+        self.tenant, self.descent = tenant, descent
+
+
+@dataclass(frozen=True, kw_only=True)
+class Descent:
+    """What makes a request a child's."""
+
+    parent: JobRecord
+    """As the holder of its lease has it."""
+    label: str
+    digest: str
+    """By which a later run knows the same work."""
+    spent: int
+    """The running total of the parent's children, as far as is known."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +83,7 @@ class _Plan:
     acts: list[Act]
     verdict: Verdict
     pins: Pins
+    descent: Descent | None
 
     @property
     def needs_approval(self) -> bool:
@@ -69,22 +95,27 @@ class _Plan:
 
 
 async def admit(
-    rt: Runtime, caller: Caller, capability: AnyCapability, request: RunRequest, idempotency_key: str | None
+    rt: Runtime,
+    caller: Caller,
+    capability: AnyCapability,
+    request: RunRequest,
+    idempotency_key: str | None,
+    descent: Descent | None = None,
 ) -> tuple[JobRecord, bool]:
     """The job, and whether it is new. A new one that is `running` comes leased to this process, which must run it."""
     given = asking.validated(rt, capability, request)
-    digest = _digest(rt, capability, request, given)
+    digest = descent.digest if descent else _digest(rt, capability, request, given)
     if earlier := await _earlier(rt, caller.tenant.id, idempotency_key, digest):
         return earlier, False
     tries_left = POLICY_TRIES
     while True:
         try:
-            plan = await _plan(rt, caller.tenant, capability, request, given)
+            plan = await _plan(rt, caller, capability, request, given, descent)
             job = _new_job(rt, caller, request, plan, digest=digest, idempotency_key=idempotency_key)
             return await _accept(rt, caller.tenant, plan, job)
-        except _PolicyChanged as change:
+        except _JudgeAgain as change:
             # From the top, because what is pinned depends on the verdict.
-            caller, tries_left = replace(caller, tenant=change.tenant), tries_left - 1
+            caller, descent, tries_left = replace(caller, tenant=change.tenant), change.descent, tries_left - 1
             if not tries_left:
                 raise
         except PolicyDenied as denial:
@@ -94,16 +125,32 @@ async def admit(
             raise
 
 
-async def _plan(rt: Runtime, tenant: Tenant, capability: AnyCapability, request: RunRequest, given: Input) -> _Plan:
+async def _plan(
+    rt: Runtime, caller: Caller, capability: AnyCapability, request: RunRequest, given: Input, descent: Descent | None
+) -> _Plan:
+    tenant = caller.tenant
     acts = await judging.screen(rt, tenant, capability, given, request.webhook_url)
+    given = await asking.vetted(rt, caller, capability, given)
     inline = await inputs.check_files(rt, tenant.id, given)
     pinned = Pins(files=await pinning.references(rt, tenant.id, given))
     given = await asking.normalised(rt, tenant.id, capability, given)
     offers = asking.affordable(rt, capability, request, given)
-    verdict = judging.unless_denied(judge(tenant.policy, acts, offers[0].credits))
+    verdict = judging.unless_denied(judge(tenant.policy, acts, _as_judged(offers[0].credits, descent)))
     return _Plan(
-        capability=capability, given=given, inline=inline, offers=offers, acts=acts, verdict=verdict, pins=pinned
+        capability=capability,
+        given=given,
+        inline=inline,
+        offers=offers,
+        acts=acts,
+        verdict=verdict,
+        pins=pinned,
+        descent=descent,
     )
+
+
+def _as_judged(credits: int, descent: Descent | None) -> int:
+    """Splitting work into steps gets round no rule on price. A free step adds nothing, and is judged as free."""
+    return credits + descent.spent if descent and credits else credits
 
 
 async def _accept(rt: Runtime, tenant: Tenant, plan: _Plan, job: JobRecord) -> tuple[JobRecord, bool]:
@@ -113,7 +160,7 @@ async def _accept(rt: Runtime, tenant: Tenant, plan: _Plan, job: JobRecord) -> t
         await rt.quotas.hold(*hold)
         held = True
         return await _commit(rt, tenant, plan, job), True
-    except GatewayError:
+    except (GatewayError, LeaseLost):
         # A twin with the same key may have just taken the key, the last call or the last credit.
         if earlier := await _earlier(rt, tenant.id, job.idempotency_key, job.digest):
             return earlier, False
@@ -149,11 +196,11 @@ def _new_job(
 ) -> JobRecord:
     now, capability, given, offers = clock.now(), plan.capability, plan.given, plan.offers
     # A long job's own time limit starts when it gets a slot.
-    time_limit = request.timeout_seconds or (LONGEST_TIMEOUT if capability.long else capability.time_limit)
+    time_limit = request.timeout_seconds or (LONGEST_TIMEOUT if capability.needs_slot else capability.time_limit)
     start: dict[str, Any] = {"status": Status.QUEUED}
     if plan.needs_approval:
         start = {"status": Status.AWAITING_APPROVAL}
-    elif not capability.long:
+    elif not capability.needs_slot:
         start = {"status": Status.RUNNING, "started_at": now, "due_at": now, "step": 1}
     return JobRecord(
         **start,
@@ -174,7 +221,10 @@ def _new_job(
         offers=offers,
         model=offers[0].model,
         reserved=offers[0].credits,
-        long=capability.long,
+        long=capability.needs_slot,
+        is_parent=capability.is_parent,
+        parent_id=plan.descent and plan.descent.parent.id,
+        label=plan.descent and plan.descent.label,
         time_limit=timedelta(seconds=capability.time_limit),
         deadline=now + timedelta(seconds=time_limit),
         created_at=now,
@@ -187,8 +237,10 @@ async def _commit(rt: Runtime, tenant: Tenant, plan: _Plan, job: JobRecord) -> J
         async with locked(rt.db, job.tenant_id) as tx:
             tx.tenant.require_active()
             if tx.tenant.policy != tenant.policy:
-                raise _PolicyChanged(tx.tenant)
-            await _require_room(tx, plan.capability)
+                raise _JudgeAgain(tx.tenant, plan.descent)
+            await (_join_parent(tx, plan, plan.descent, job) if plan.descent else _require_room(tx))
+            if plan.capability.effect is Effect.CREATE:
+                await ledger.require_storage_left(tx, tx.limits)
             await ledger.count_call(rt, tx, job.day, job.capability, job.model)
             await ledger.reserve(tx, job.day, job.reserved)
             await area.keep(tx, staged)
@@ -223,19 +275,29 @@ async def _with_files(
     return job.model_copy(update={"borrowed": borrowed or None, "has_pins": has_pins}), staged
 
 
-async def _require_room(tx: LockedTenant, capability: AnyCapability) -> None:
+async def _join_parent(tx: LockedTenant, plan: _Plan, descent: Descent, job: JobRecord) -> None:
+    parent = await family.Family(tx).add_to_total(descent.parent.id, job.reserved)
+    if parent is None or parent.step != descent.parent.step:
+        raise LeaseLost
+    family.require_within_cap(parent.total, job.reserved, parent.max_credits)
+    descent = replace(descent, spent=parent.total - job.reserved)
+    if judge(tx.tenant.policy, plan.acts, _as_judged(job.reserved, descent)).action is not plan.verdict.action:
+        raise _JudgeAgain(tx.tenant, descent)
+
+
+async def _require_room(tx: LockedTenant) -> None:
     if (most := tx.limits.pending_jobs) is not None and await Jobs(tx).count_unfinished() >= most:
         raise QuotaExceeded(
             f"The tenant already has the {most} unfinished jobs that its pending_jobs limit allows.",
             hint="Wait for a job to end, or cancel one.",
             retry_after=5,
         )
-    if capability.effect is Effect.CREATE:
-        await ledger.require_storage_left(tx, tx.limits)
 
 
 def _first_events(plan: _Plan, job: JobRecord) -> list[Event]:
     facts = job.model_dump(include={"capability", "reserved", "goal", "digest", "request_id"})
     facts |= {"decision": plan.verdict.action, "rule": plan.rule} | pinning.for_the_record(plan.given, plan.pins)
+    if job.parent_id:
+        facts |= {"parent_id": job.parent_id, "step": job.label}
     queued = Event.new("job.queued", job.id, actor=job.actor, agent=job.agent, model=job.model or None, **facts)
     return [queued, Event.new("job.started", job.id)] if job.started_at else [queued]

@@ -17,7 +17,7 @@ from capgate.runtime.audit.repository import Events
 from capgate.runtime.audit.schemas import Actor, Event
 from capgate.runtime.catalog.intent import Preview
 from capgate.runtime.context import Runtime
-from capgate.runtime.jobs import pins, slots, stop
+from capgate.runtime.jobs import family, pins, slots, stop
 from capgate.runtime.jobs.finish import Ending, finish
 from capgate.runtime.jobs.notify import notify
 from capgate.runtime.jobs.record import JobRecord, changed
@@ -56,6 +56,7 @@ async def approve(rt: Runtime, caller: Caller, job_id: str, decision: Decision) 
         await Jobs(tx).update(job, **values, due_at=None if job.long else sa.func.now())
         await Events(tx).add([_decided("job.approved", job, caller, decision)])
         tx.after_commit(lambda: rt.signals.announce(changed(job.id)))
+        await family.wake_parent(rt, tx, job)
         if job.long:
             await slots.fill(rt, tx)
         else:  # it takes no slot, but no request is open to run it

@@ -8,6 +8,7 @@ from capgate.runtime.catalog.capability import AnyCapability
 from capgate.runtime.catalog.catalog import Offer
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs.schemas import RunRequest
+from capgate.runtime.tenants.schemas import Caller
 from capgate.runtime.webhooks.service import check_receiver
 
 
@@ -20,6 +21,10 @@ def validated(rt: Runtime, capability: AnyCapability, request: RunRequest) -> In
         hint = f"Correct the input. GET /v1/capabilities/{capability.name} has its schema and an example."
         raise InvalidInput.of(*field_errors(error.errors(), capability.input, under=["input"]), hint=hint) from None
     return given
+
+
+async def vetted(rt: Runtime, caller: Caller, capability: AnyCapability, given: Input) -> Input:
+    return await capability.vet(rt, caller, given) if capability.vet else given
 
 
 async def normalised(rt: Runtime, tenant_id: str, capability: AnyCapability, given: Input) -> Input:

@@ -1,7 +1,7 @@
 """The end of a job. Status, credits, call count, event, webhook deliveries and the freed slot commit together."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -11,13 +11,12 @@ import structlog
 from capgate.infra import clock
 from capgate.infra.errors import GatewayError, OutcomeUnknown
 from capgate.infra.postgres import from_now
-from capgate.infra.text import clean
 from capgate.runtime.artifacts import holding
 from capgate.runtime.audit.repository import Events
 from capgate.runtime.audit.schemas import Actor, Event
 from capgate.runtime.catalog.capability import Inverse
 from capgate.runtime.context import Runtime
-from capgate.runtime.jobs import pins, slots
+from capgate.runtime.jobs import family, pins, slots
 from capgate.runtime.jobs.notify import notify
 from capgate.runtime.jobs.record import JobRecord, Phase, ended
 from capgate.runtime.jobs.repository import Jobs
@@ -43,14 +42,15 @@ class Ending:
 
     @classmethod
     def failure(cls, error: GatewayError, credits: int = 0) -> "Ending":
-        reason = JobError(code=error.code, detail=clean(error.detail), hint=error.hint, retryable=error.retryable)
-        return cls(Status.FAILED, credits, error=reason)
+        return cls(Status.FAILED, credits, error=JobError.of(error))
 
 
 async def finish(
     rt: Runtime, tx: LockedTenant, job: JobRecord, ending: Ending, notes: Sequence[Event] = ()
 ) -> JobRecord:
     """`job` is locked and unfinished. `notes` are events that its holder has yet to write."""
+    if job.is_parent:
+        job, ending = await _with_its_children(rt, tx, job, ending)
     code = ending.error and ending.error.code
     still_at_vendor = ending.status is not Status.SUCCEEDED and job.attempt.running is not None
     values: dict[str, Any] = {
@@ -60,7 +60,7 @@ async def finish(
         "charged": min(ending.credits, job.reserved),
         "progress": None,
         "passwords": None,
-        "undoable": ending.inverse is not None,
+        "undoable": ending.inverse is not None or (job.is_parent and await _has_writes(tx, job)),
         "finished_at": clock.now(),
         "step": job.step + 1,  # so whoever holds the lease has lost it
     }
@@ -100,9 +100,35 @@ async def finish(
     tx.after_commit(lambda: rt.signals.announce(ended(job.id)))
     if still_at_vendor:
         tx.after_commit(lambda: rt.queue.send([job.message()]))
+    await family.wake_parent(rt, tx, job)
     if job.long:
         await slots.fill(rt, tx)
     return job
+
+
+async def cancel_children(
+    rt: Runtime, tx: LockedTenant, children: Iterable[JobRecord], actor: Actor = Actor.SYSTEM, agent: str | None = None
+) -> None:
+    for child in children:
+        # The operator cancels only to erase the tenant, and charges nothing for that.
+        credits = 0 if actor is Actor.ADMIN else child.owed_if_stopped
+        await finish(rt, tx, child, Ending(Status.CANCELED, credits, actor=actor, agent=agent))
+
+
+async def _with_its_children(rt: Runtime, tx: LockedTenant, job: JobRecord, ending: Ending) -> tuple[JobRecord, Ending]:
+    """No child outlives its parent."""
+    if unfinished := await family.Family(tx).unfinished(job.id):
+        await cancel_children(rt, tx, unfinished, ending.actor, ending.agent)
+        totals = (await Jobs(tx).get(job.id)).model_dump(include={"children_reserved", "children_charged"})
+        job = job.model_copy(update=totals)
+    capability = rt.catalog.capabilities.get(job.capability)
+    if ending.output is None and capability and capability.salvage:
+        ending = replace(ending, output=(await capability.salvage(rt, tx, job)).model_dump(mode="json"))
+    return job, ending
+
+
+async def _has_writes(tx: LockedTenant, parent: JobRecord) -> bool:
+    return any(child.undoable for child in (await family.Family(tx).children(parent)).values())
 
 
 async def _settle(rt: Runtime, tx: LockedTenant, job: JobRecord) -> None:

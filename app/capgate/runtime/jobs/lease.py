@@ -16,6 +16,8 @@ from capgate.infra.postgres import TenantTransaction, from_now
 from capgate.runtime.audit.repository import Events
 from capgate.runtime.audit.schemas import Event
 from capgate.runtime.context import Runtime
+from capgate.runtime.jobs import slots
+from capgate.runtime.jobs.family import Family
 from capgate.runtime.jobs.finish import Ending, finish
 from capgate.runtime.jobs.judging import objection_to_paying
 from capgate.runtime.jobs.record import JobRecord, changed
@@ -78,15 +80,40 @@ class Lease:
         if due_in is not None:
             await self._rt.queue.send([self.job.message(due_in)])
 
+    async def release_until_woken(self, *, at_latest: float | None) -> None:
+        self.closing = True
+        step = self.job.step + 1
+
+        async def write() -> bool:
+            async with self._rt.db.transaction(self.job.tenant_id) as tx:
+                woken = await Jobs(tx).let_go(self.job, **self._changes, step=step, lease_until=None, due_in=at_latest)
+                if woken is None:
+                    raise LeaseLost
+                await self._add_notes(tx)
+                return woken
+
+        due_in = slots.backdating(0) if await self.persistently(write) else at_latest
+        self.job = self.job.model_copy(update={"step": step})
+        if due_in is not None:
+            await self._rt.queue.send([self.job.message(due_in)])
+
     async def raise_reservation(self, credits: int) -> str | None:
         """None once it is raised. Else what the credits are more than, to finish a sentence."""
 
         async def reserve() -> str | None:
             async with locked(self._rt.db, self.job.tenant_id) as tx:
                 stored = await self._still_ours(tx)
-                if objection := objection_to_paying(tx.tenant.policy, stored.acts, credits):
+                more, total = credits - stored.reserved, credits
+                if stored.parent_id:
+                    parent = await Jobs(tx).get(stored.parent_id)
+                    total = parent.children_reserved + more
+                    if parent.max_credits is not None and total > parent.max_credits:
+                        return "the run's max_credits has left"
+                if objection := objection_to_paying(tx.tenant.policy, stored.acts, total):
                     return objection
-                await ledger.reserve(tx, stored.day, credits - stored.reserved)
+                await ledger.reserve(tx, stored.day, more)
+                if stored.parent_id:
+                    await Family(tx).add_to_total(stored.parent_id, more)
                 await Jobs(tx).update(stored, reserved=credits)
                 return None
 
@@ -114,13 +141,16 @@ class Lease:
             async with self._rt.db.transaction(self.job.tenant_id) as tx:
                 if not await Jobs(tx).update(self.job, **self._changes, **values):
                     raise LeaseLost
-                await Events(tx).add(self.notes)
-                tx.after_commit(self._changes.clear)
-                if self.notes:
-                    tx.after_commit(self.notes.clear)
-                    tx.after_commit(lambda: self._rt.signals.announce(changed(self.job.id)))
+                await self._add_notes(tx)
 
         await self.persistently(write)
+
+    async def _add_notes(self, tx: TenantTransaction) -> None:
+        await Events(tx).add(self.notes)
+        tx.after_commit(self._changes.clear)
+        if self.notes:
+            tx.after_commit(self.notes.clear)
+            tx.after_commit(lambda: self._rt.signals.announce(changed(self.job.id)))
 
     async def _still_ours(self, tx: TenantTransaction) -> JobRecord:
         stored = await Jobs(tx).get(self.job.id, lock=True)

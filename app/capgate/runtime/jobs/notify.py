@@ -13,13 +13,15 @@ LARGEST_WEBHOOK_OUTPUT = 20_000
 
 async def notify(rt: Runtime, tx: LockedTenant, job: JobRecord, event: Event) -> None:
     """Tell the tenant's webhooks, and the job's own `webhook_url`."""
+    # A child has its parent's, which hears only what needs a person.
+    url = job.webhook_url if job.parent_id is None or not job.has_ended else None
     await outbox.publish(
         rt,
         tx,
         event,
         lambda: _webhook_data(rt, job),
         capability=job.capability,
-        also_to=outbox.Recipient(job.webhook_url, job.actor) if job.webhook_url else None,
+        also_to=outbox.Recipient(url, job.actor) if url else None,
         traceparent=job.traceparent,
         only_owners=job.is_private(tx.tenant.policy),
     )

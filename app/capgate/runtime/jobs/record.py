@@ -56,6 +56,15 @@ class Attempt(BaseModel):
     memo: dict[str, Any] = Field(default_factory=dict)
     """What the capability's function has noted for its later steps."""
 
+    adopted: dict[str, str] = Field(default_factory=dict)
+    """Of a parent, as is all below: earlier jobs that stand in for children of its own, by label."""
+    asks: Approval | None = None
+    """What a person is being asked about one of its children."""
+    seconds_left: float | None = None
+    """Its clock has stopped at this, because it waits for nothing but people."""
+    overdue: bool = False
+    """Its time is up and its children were stopped. It has a little longer, to tidy up."""
+
     @property
     def lane(self) -> Lane:
         return Lane.STARTS if self.phase is Phase.IDLE else Lane.POLLS
@@ -82,6 +91,9 @@ class JobRecord(BaseModel):
     goal: str | None
     metadata: dict[str, str]
     parent_id: str | None = None
+    label: str | None = None
+    """What its parent calls it."""
+    is_parent: bool = False
     actor: Actor
     agent: str | None
     request_id: str | None
@@ -97,12 +109,16 @@ class JobRecord(BaseModel):
     model: str
     reserved: int
     charged: int = 0
+    children_reserved: int = 0
+    """What its children hold now, or were charged: their running total."""
+    children_charged: int = 0
 
     long: bool
+    """It needs a slot."""
     time_limit: timedelta
     deadline: datetime
     due_at: datetime | None = None
-    """When its next step is due. None while it waits for a slot, and when nothing is left to do."""
+    """When its next step is due. None while it waits for a slot or for its children, and when nothing is left to do."""
     step: int = 0
     """Rises whenever the job changes hands. A message or a lease is good only for the step that it names."""
     attempt: Attempt = Attempt()
@@ -130,6 +146,12 @@ class JobRecord(BaseModel):
         return next(offer for offer in self.offers if offer.model == self.model)
 
     @property
+    def owed_if_stopped(self) -> int:
+        """A caller who stops work that a vendor has accepted pays for it, unless it was our store that held it up."""
+        accepted = self.attempt.phase is Phase.ACCEPTED and not self.attempt.waiting_for_store
+        return self.offer.credits if accepted else 0
+
+    @property
     def hold_name(self) -> str:
         """Requests that race with one idempotency key share one quota hold."""
         return f"key:{self.idempotency_key}" if self.idempotency_key else self.id
@@ -142,7 +164,11 @@ class JobRecord(BaseModel):
             "output": links.refresh(self.tenant_id, self.output),
             "model": self.model or None,
             "provider": self.offer.provider or None,
-            "credits": Credits(reserved=self.reserved, charged=self.charged),
+            "credits": Credits(
+                reserved=self.reserved + self.children_reserved, charged=self.charged + self.children_charged
+            ),
+            "approval": (None if self.has_ended else self.attempt.asks) or self.approval,
+            "step": self.label,
         }
         return Job.model_validate(dict(self) | derived)
 

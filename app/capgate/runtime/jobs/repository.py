@@ -94,6 +94,14 @@ class Jobs(Repository):
         held = self._update(jobs.c.id == job.id, jobs.c.step == job.step)
         return (await self._execute(held.values(values))).rowcount == 1
 
+    async def let_go(self, job: JobRecord, /, *, due_in: float | None, **values: Any) -> bool | None:
+        """As `update`, for a parent. Answers whether it was made due while it was held; None if it is not held."""
+        woken = jobs.c.due_at != job.due_at
+        due_at = sa.case((woken, jobs.c.due_at), else_=sa.null() if due_in is None else from_now(due_in))
+        held = self._update(jobs.c.id == job.id, jobs.c.step == job.step).values(**values, due_at=due_at)
+        is_due = sa.func.coalesce(jobs.c.due_at <= sa.func.clock_timestamp(), False)
+        return (await self._execute(held.returning(is_due))).scalar()
+
     async def drop_inverses(self, capabilities: Sequence[str]) -> None:
         undoable = self._update(jobs.c.undoable, jobs.c.capability.in_(capabilities))
         await self._execute(undoable.values(inverse=None, undoable=False))

@@ -7,6 +7,7 @@ So the function changes nothing by itself: its files and its `Write` take effect
 
 import asyncio
 from collections.abc import AsyncIterable, Awaitable, Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -18,7 +19,7 @@ from capgate.infra.text import clean
 from capgate.runtime.artifacts import data_uri, fitting, inputs, objects
 from capgate.runtime.artifacts.probe import MediaKind
 from capgate.runtime.artifacts.schemas import Artifact, StoredArtifact
-from capgate.runtime.catalog.capability import AnyCapability, Effect, Write
+from capgate.runtime.catalog.capability import AnyCapability, Effect, Failed, Write
 from capgate.runtime.catalog.intent import Pins
 from capgate.runtime.catalog.model import Model
 from capgate.runtime.catalog.provider import Finished, VendorFailed
@@ -35,6 +36,7 @@ from capgate.runtime.jobs.states import Status
 from capgate.runtime.tenants.lock import LockedTenant
 
 R = TypeVar("R")
+Result = Output | Write[Any] | Failed[Any]
 
 
 class Run:
@@ -42,14 +44,14 @@ class Run:
         self, rt: Runtime, lease: Lease, capability: AnyCapability, given: Input, area: objects.Staging
     ) -> None:
         self.rt, self.tenant_id = rt, lease.job.tenant_id
-        self._lease, self._capability, self._given, self._area = lease, capability, given, area
+        self.lease, self._capability, self._given, self._area = lease, capability, given, area
         self._made: list[StoredArtifact] = []
         self._units: int | None = None
         self._pins: Pins | None = None
 
     @property
     def job(self) -> JobRecord:
-        return self._lease.job
+        return self.lease.job
 
     async def pinned(self) -> Pins:
         """What the input stood for at admission."""
@@ -62,11 +64,11 @@ class Run:
         """A file input as the caller wrote it. The function is given the id of the artifact that was pinned for it."""
         return next((name for name, pinned in (await self.pinned()).files.items() if pinned.artifact_id == file), file)
 
-    async def perform(self) -> Output | Write[Any]:
+    async def perform(self) -> Result:
         """For the runtime: call the function, with the pinned artifacts in the place of its file inputs."""
         if self.job.has_pins and any(inputs.find_in(self._given, inputs.FileInput)):
             self._given = pins.applied(self.rt, self.job, self._given, await self.pinned())
-        result: Output | Write[Any] = await self._capability.run(self, self._given)
+        result: Result = await self._capability.run(self, self._given)
         return result
 
     def charge_for(self, units: int) -> None:
@@ -76,9 +78,9 @@ class Run:
     async def report(self, message: str, *, done: int | None = None, total: int | None = None) -> None:
         """Show progress. Each call is a write and an event, so space them out, and make one at a time."""
         progress = Progress(message=message, done=done, total=total)
-        self._lease.change(progress=progress)
-        self._lease.note("job.progress", **progress.model_dump())
-        await self._lease.save()
+        self.lease.change(progress=progress)
+        self.lease.note("job.progress", **progress.model_dump())
+        await self.lease.save()
 
     async def store(
         self,
@@ -104,7 +106,7 @@ class Run:
 
     def remember(self, **facts: Any) -> None:
         """Keep a few small JSON values in `memo` for the job's later steps."""
-        self._lease.change_attempt(memo=self.memo | facts)
+        self.lease.change_attempt(memo=self.memo | facts)
 
     async def ask(
         self,
@@ -154,12 +156,14 @@ class Run:
 
     async def consult(self, capability: AnyCapability, given: Input) -> dict[str, Any]:
         """Ask the models of another capability, one that only reads, as a part of this job's own work."""
-        return await consult(self.rt, self._lease, capability, given)
+        return await consult(self.rt, self.lease, capability, given)
 
-    async def conclude(self, result: Output | Write[Any], tx: LockedTenant) -> Ending:
-        """For the runtime: turn what the function returned into the job's success."""
+    async def conclude(self, result: Result, tx: LockedTenant) -> Ending:
+        """For the runtime: turn what the function returned into the job's end."""
         # What a job was paid to create is kept even where that takes the tenant past its storage limit.
         await self._area.keep(tx, self._made, may_overrun=self._capability.effect is Effect.CREATE)
+        if isinstance(result, Failed):
+            return replace(Ending.failure(result.error), output=clean(result.output.model_dump(mode="json")))
         output, inverse = await result.apply(tx) if isinstance(result, Write) else (result, None)
         offer = self.job.offer
         credits = offer.credits if self._units is None else offer.unit_credits * min(self._units, offer.units)
@@ -174,7 +178,7 @@ class Run:
         async with fitting.files_of(self.rt, self.tenant_id, self._given) as files:
             prepare = prepare or files.request_for
             return await Dispatch(
-                self.rt, self._lease, self._capability, self._given, prepare=prepare, collect=collect, local=local
+                self.rt, self.lease, self._capability, self._given, prepare=prepare, collect=collect, local=local
             ).result()
 
     async def _copy(self, source: str, kind: MediaKind, stem: str) -> StoredArtifact:

@@ -2,13 +2,14 @@
 
 import difflib
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from capgate.infra.errors import GatewayError
 from capgate.infra.http import HttpUrl
 from capgate.infra.schema import Count, Input, Output, PageQuery, omitted_when_null
-from capgate.infra.text import shorten
+from capgate.infra.text import clean, shorten
 from capgate.runtime.audit.schemas import Actor
 from capgate.runtime.catalog.patterns import Pattern
 from capgate.runtime.jobs.states import Status
@@ -54,7 +55,7 @@ class RunRequest(Input):
 
 class Quote(Output):
     credits: int | None
-    """The most that `model` will charge."""
+    """The most that `model` will charge. Null for a workflow, whose steps are priced as they start."""
     model: str | None
     decision: Literal["allow", "approve", "deny"]
     """What the owner's policy makes of it."""
@@ -71,6 +72,10 @@ class JobError(Output):
     """What to do next."""
     retryable: bool
     """Whether the same request, as a new job, may succeed."""
+
+    @classmethod
+    def of(cls, error: GatewayError) -> Self:
+        return cls(code=error.code, detail=clean(error.detail), hint=error.hint, retryable=error.retryable)
 
 
 class Credits(Output):
@@ -113,14 +118,18 @@ class Job(Output):
     model: str | None
     provider: str | None
     credits: Credits
+    """A workflow's are the sum of its steps'. Only the steps are charged."""
     progress: Progress | None
     parent_id: str | None
+    step: str | None = omitted_when_null()
+    """The id of the step that it runs for its parent."""
     actor: Actor
     agent: str | None
     goal: str | None
     metadata: dict[str, str]
     approval: Approval | None = None
-    """What a person is asked, or was. `status` says whether they have yet to decide."""
+    """What a person is asked, or was. `status` says whether they have yet to decide. A running workflow shows that
+    of a step that waits."""
     undoable: bool = False
     created_at: datetime
     started_at: datetime | None

@@ -11,10 +11,10 @@ from capgate.infra.errors import DatabaseUnavailable
 from capgate.infra.schema import Page, PageQuery
 from capgate.runtime.audit.repository import Events
 from capgate.runtime.audit.schemas import Event
+from capgate.runtime.catalog import lookup
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import step
 from capgate.runtime.jobs.admit import admit
-from capgate.runtime.jobs.lease import Lease
 from capgate.runtime.jobs.record import JobRecord, changed, ended
 from capgate.runtime.jobs.repository import Jobs
 from capgate.runtime.jobs.schemas import Job, JobQuery, RunRequest
@@ -27,7 +27,7 @@ _EVENTS_AT_ONCE = 200
 
 
 async def run(rt: Runtime, caller: Caller, name: str, request: RunRequest, idempotency_key: str | None) -> Job:
-    capability = rt.catalog.capability(name)
+    capability = await lookup.capability(rt, caller.tenant.id, name)
     patience = request.wait if request.wait is not None else 0 if capability.long else QUICK_WAIT
     give_up_at = time.monotonic() + patience  # admission counts, or the answer could come after the client's timeout
     job, is_new = await admit(rt, caller, capability, request, idempotency_key)
@@ -35,27 +35,31 @@ async def run(rt: Runtime, caller: Caller, name: str, request: RunRequest, idemp
     if job.status is Status.AWAITING_APPROVAL:  # the person must be told first
         return job.seen_by(caller, rt.links)
     if is_new and not job.long:
-        # A task of its own, because the job goes on when its caller stops waiting.
-        working = asyncio.create_task(step.work(rt, Lease(rt, job)))
-        rt.quick_jobs.add(working)
-        working.add_done_callback(rt.quick_jobs.discard)
+        working = step.work_here(rt, job)
         if (await asyncio.wait([working], timeout=max(0, give_up_at - time.monotonic())))[0]:
             job = working.result()
     if patience and not job.has_ended:
         with suppress(DatabaseUnavailable):  # the job is accepted, and its caller must learn its id
-            job = await wait_for_end(rt, job.tenant_id, job.id, give_up_at - time.monotonic())
+            job = await wait_for_end(
+                rt, job.tenant_id, job.id, give_up_at - time.monotonic(), or_a_person=job.is_parent
+            )
     return job.seen_by(caller, rt.links)
 
 
-async def wait_for_end(rt: Runtime, tenant_id: str, job_id: str, seconds: float) -> JobRecord:
-    """The job, as soon as it has ended or the time is up. No connection is held in between."""
+async def wait_for_end(
+    rt: Runtime, tenant_id: str, job_id: str, seconds: float, *, or_a_person: bool = False
+) -> JobRecord:
+    """The job, as soon as it has ended or the time is up. No connection is held in between.
+
+    With `or_a_person`, also as soon as one of its children awaits approval.
+    """
     give_up_at = time.monotonic() + seconds
-    with rt.signals.watch(ended(job_id)) as watch:
+    with rt.signals.watch(ended(job_id), *([changed(job_id)] if or_a_person else [])) as watch:
         while True:
             async with rt.db.connect(tenant_id) as db:
                 job = await Jobs(db).get(job_id)
             left = give_up_at - time.monotonic()
-            if job.has_ended or left <= 0 or rt.stopping.is_set():
+            if job.has_ended or (or_a_person and job.attempt.asks) or left <= 0 or rt.stopping.is_set():
                 return job
             await watch.wait(min(left, rt.signals.patience))
 

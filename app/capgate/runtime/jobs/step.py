@@ -30,7 +30,7 @@ from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import judging, line, pins, stop
 from capgate.runtime.jobs.finish import Ending
 from capgate.runtime.jobs.lease import Lease, LeaseLost
-from capgate.runtime.jobs.pause import Pause, WaitInLine
+from capgate.runtime.jobs.pause import Pause, WaitForChildren, WaitInLine
 from capgate.runtime.jobs.recall import recall, record_late_answer
 from capgate.runtime.jobs.record import JobRecord, Phase, ended
 from capgate.runtime.jobs.repository import Jobs
@@ -53,6 +53,14 @@ async def claim_and_work(rt: Runtime, tenant_id: str, job_id: str, step: int) ->
     if lapsed:
         lease.note("job.resumed", reason="the process that had it stopped answering")
     await work(rt, lease)
+
+
+def work_here(rt: Runtime, job: JobRecord) -> asyncio.Task[JobRecord]:
+    """For a job that came leased from admission. It has a task of its own, and goes on when nobody waits for it."""
+    working = asyncio.create_task(work(rt, Lease(rt, job)))
+    rt.quick_jobs.add(working)
+    working.add_done_callback(rt.quick_jobs.discard)
+    return working
 
 
 async def work(rt: Runtime, lease: Lease) -> JobRecord:
@@ -128,6 +136,8 @@ async def _run_capability(rt: Runtime, lease: Lease) -> None:
             await lease.end(partial(run.conclude, await run.perform()))
         except Pause as pause:
             await lease.release(due_in=pause.seconds, in_line=isinstance(pause, WaitInLine))
+        except WaitForChildren as pause:
+            await lease.release_until_woken(at_latest=pause.seconds)
         except Unavailable as outage:
             setbacks = lease.job.attempt.setbacks
             wait = min(rt.settings.retry_delay(setbacks), rt.settings.poll_seconds)
@@ -155,7 +165,7 @@ async def _begin(rt: Runtime, lease: Lease) -> tuple[AnyCapability, Input]:
     if (capability := rt.catalog.capabilities.get(job.capability)) is None:
         raise NotConfigured(f"The worker does not have the capability {job.capability}.")
     given = pins.as_given(rt, capability, job)
-    if (job.long or job.approval) and job.attempt.phase is Phase.IDLE:
+    if (job.long or job.approval) and job.attempt.phase is Phase.IDLE and not (job.is_parent and job.started_at):
         # It may have waited a long time, and nothing has been spent yet.
         async with rt.db.connect(job.tenant_id) as db:
             tenant = await read_tenant(db)

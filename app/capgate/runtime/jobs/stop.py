@@ -1,18 +1,24 @@
 """Ending a job from outside: its caller cancels it, or its deadline passes. Neither waits for the lease's holder."""
 
 import asyncio
+from datetime import timedelta
+
+import sqlalchemy as sa
 
 from capgate.infra import clock
 from capgate.infra.errors import ApprovalExpired, GatewayError, OutcomeUnknown, StorageUnavailable, Timeout
 from capgate.runtime.audit.schemas import Actor
 from capgate.runtime.context import Runtime
-from capgate.runtime.jobs.finish import Ending, finish
+from capgate.runtime.jobs.family import Family
+from capgate.runtime.jobs.finish import Ending, cancel_children, finish
 from capgate.runtime.jobs.recall import tell_vendor
 from capgate.runtime.jobs.record import JobRecord, Phase
 from capgate.runtime.jobs.repository import Jobs
 from capgate.runtime.jobs.states import Status
 from capgate.runtime.tenants.lock import LockedTenant, locked
 from capgate.runtime.tenants.schemas import Caller
+
+TIME_TO_TIDY = timedelta(minutes=5)
 
 
 async def cancel(rt: Runtime, caller: Caller, job_id: str) -> JobRecord:
@@ -22,7 +28,9 @@ async def cancel(rt: Runtime, caller: Caller, job_id: str) -> JobRecord:
         caller.require_may_change(job.actor, "job")
         if job.has_ended:
             return job
-        return await finish(rt, tx, job, Ending(Status.CANCELED, _owed(job), actor=caller.actor, agent=caller.agent))
+        return await finish(
+            rt, tx, job, Ending(Status.CANCELED, job.owed_if_stopped, actor=caller.actor, agent=caller.agent)
+        )
 
 
 async def cancel_all(rt: Runtime, tenant_id: str) -> None:
@@ -45,16 +53,27 @@ async def expire(rt: Runtime, tenant_id: str, job_id: str) -> None:
 async def end_if_late(rt: Runtime, tx: LockedTenant, job: JobRecord) -> JobRecord:
     if job.has_ended or job.deadline > clock.now():
         return job
+    if job.is_parent and job.status is Status.RUNNING and not job.attempt.overdue:
+        return await _call_time(rt, tx, job)
     # Our own deadline is not the caller's doing.
-    return await finish(rt, tx, job, Ending.failure(_why_late(job), _owed(job) if job.timeout_seconds else 0))
+    return await finish(rt, tx, job, Ending.failure(why_late(job), job.owed_if_stopped if job.timeout_seconds else 0))
 
 
-def _owed(job: JobRecord) -> int:
-    """A caller who stops work that a vendor has accepted pays for it, unless it was our store that held it up."""
-    return job.offer.credits if job.attempt.phase is Phase.ACCEPTED and not job.attempt.waiting_for_store else 0
+async def _call_time(rt: Runtime, tx: LockedTenant, parent: JobRecord) -> JobRecord:
+    """Stop a parent's children, and give it a last while to tidy up and to say how far it came."""
+    values = {
+        "attempt": parent.attempt.model_copy(update={"overdue": True, "seconds_left": None}),
+        "deadline": clock.now() + TIME_TO_TIDY,
+        "step": parent.step + 1,  # so whoever holds it admits no more
+    }
+    await cancel_children(rt, tx, await Family(tx).unfinished(parent.id))
+    await Jobs(tx).update(parent, **values, lease_until=None, due_at=sa.func.now())
+    parent = parent.model_copy(update=values)
+    tx.after_commit(lambda: rt.queue.send([parent.message()]))
+    return parent
 
 
-def _why_late(job: JobRecord) -> GatewayError:
+def why_late(job: JobRecord) -> GatewayError:
     if job.status is Status.AWAITING_APPROVAL:
         return ApprovalExpired(f"Nobody had decided on this job by {job.deadline:%Y-%m-%d %H:%M} UTC.")
     if job.timeout_seconds:
@@ -67,7 +86,7 @@ def _why_late(job: JobRecord) -> GatewayError:
         return StorageUnavailable()
     if job.attempt.phase is Phase.SUBMITTING:
         return OutcomeUnknown()
-    if job.due_at is None:
+    if job.due_at is None and job.long:
         return Timeout("The job waited a day for one of the tenant's slots.", hint="Queue fewer jobs at once.")
     if job.started_at is None and not job.long:
         return Timeout("The job was approved, and then waited a day for a worker.", hint="Tell the operator.")

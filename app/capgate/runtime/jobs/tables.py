@@ -21,6 +21,8 @@ jobs = sa.Table(
     sa.Column("goal", sa.Text),
     sa.Column("metadata", Json, nullable=False),
     sa.Column("parent_id", Id),
+    sa.Column("label", sa.Text),
+    sa.Column("is_parent", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("actor", sa.Text, nullable=False),
     sa.Column("agent", sa.Text),
     sa.Column("request_id", sa.Text),
@@ -34,6 +36,8 @@ jobs = sa.Table(
     sa.Column("model", sa.Text, nullable=False),
     sa.Column("reserved", sa.BigInteger, nullable=False),
     sa.Column("charged", sa.BigInteger, nullable=False),
+    sa.Column("children_reserved", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("children_charged", sa.BigInteger, nullable=False, server_default="0"),
     # Scheduling.
     sa.Column("long", sa.Boolean, nullable=False),
     sa.Column("time_limit", sa.Interval, nullable=False),
@@ -69,6 +73,15 @@ jobs = sa.Table(
         "idempotency_key",
         unique=True,
         postgresql_where=sa.text("idempotency_key IS NOT NULL"),
+    ),
+    # So a parent has each child once, whoever tries to admit it.
+    sa.Index(
+        "jobs_by_parent",
+        "tenant_id",
+        "parent_id",
+        "label",
+        unique=True,
+        postgresql_where=sa.text("parent_id IS NOT NULL"),
     ),
     # Admission and the sweeper read only these, so neither slows down as ended jobs pile up.
     sa.Index("jobs_unfinished", "tenant_id", "id", postgresql_where=sa.text("finished_at IS NULL")),

@@ -68,6 +68,10 @@ async def undoable(rt: Runtime, db: TenantConnection, job_id: str) -> Undoable:
     return Undoable(job, inverse, Act(name, Effect(effect)))
 
 
+async def undone_by(db: TenantConnection, job_id: str) -> str | None:
+    return await _Inverses(db).spent_by(job_id)
+
+
 async def take_back(rt: Runtime, tx: LockedTenant, job_id: str, by: JobRecord) -> Redo:
     """In the transaction that ends the job `by`. The tenant's lock lets one of several that race find the inverse."""
     found = await undoable(rt, tx, job_id)

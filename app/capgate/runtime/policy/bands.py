@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from capgate.runtime.catalog.capability import Act
-from capgate.runtime.policy.rules import covers
+from capgate.runtime.policy.rules import covers, default_for
 from capgate.runtime.policy.schemas import Action, Policy
 
 
@@ -25,4 +25,4 @@ def bands(policy: Policy, act: Act) -> Iterator[Band]:
             yield Band(range(floor, ceiling), rule.action, number)
             ceiling = floor
     if ceiling:
-        yield Band(range(ceiling), policy.default, None)
+        yield Band(range(ceiling), default_for(policy, act), None)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from capgate.infra.errors import PolicyDenied
-from capgate.runtime.catalog.capability import Act
+from capgate.runtime.catalog.capability import Act, Effect
 from capgate.runtime.catalog.patterns import matches
 from capgate.runtime.policy.schemas import Action, Policy, Rule
 
@@ -42,7 +42,13 @@ def judge(policy: Policy, acts: Iterable[Act], credits: int) -> Verdict:
 
 def covers(rule: Rule, act: Act) -> bool:
     """Whether its conditions hold, the price aside."""
+    if act.effect is Effect.BY_STEP and rule.effect is None and rule.capability in (None, "*"):
+        return False  # a rule for every job meets its steps
     return rule.effect in (None, act.effect) and (rule.capability is None or matches(rule.capability, act.capability))
+
+
+def default_for(policy: Policy, act: Act) -> Action:
+    return Action.ALLOW if act.effect is Effect.BY_STEP else policy.default
 
 
 def in_words(rule: Rule) -> str:
@@ -56,4 +62,4 @@ def _judge_one(policy: Policy, act: Act, credits: int) -> Verdict:
     for number, rule in enumerate(policy.rules, start=1):
         if covers(rule, act) and (rule.above_credits is None or credits > rule.above_credits):
             return Verdict(rule.action, rule, number, act, credits)
-    return Verdict(policy.default, None, None, act, credits)
+    return Verdict(default_for(policy, act), None, None, act, credits)
