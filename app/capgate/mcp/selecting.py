@@ -3,12 +3,10 @@
 import re
 from typing import Any
 
-import jmespath
-from jmespath.exceptions import JMESPathError
-from jmespath.functions import Functions
 from jmespath.visitor import TreeInterpreter
 
-from capgate.infra.text import shorten, suggest
+from capgate.content.expressions.faults import EVALUATION_ERRORS, NotJmesPath, in_brief
+from capgate.content.expressions.syntax import tree_of
 from capgate.mcp import cutting
 
 _DEEPEST = 100
@@ -21,14 +19,9 @@ class BadSelection(Exception):
 
 def check(expression: str) -> str:
     try:
-        _check_calls(jmespath.compile(expression).parsed)
-    except JMESPathError as error:
-        why = shorten(str(error).splitlines()[0].removesuffix(" for expression:").rstrip(":,"), 200)
-        raise ValueError(
-            f"is not JMESPath ({why}). Write it like images[0].id or results[].{{t: title, u: url}}"
-        ) from None
-    except RecursionError:
-        raise ValueError("is nested too deeply") from None
+        tree_of(expression)
+    except NotJmesPath as fault:
+        raise ValueError(f"{fault}. Write it like images[0].id or results[].{{t: title, u: url}}") from None
     return expression
 
 
@@ -38,7 +31,7 @@ def is_a_path(expression: str) -> bool:
 
 
 def evaluate(output: Any, expression: str) -> Any:
-    return _Interpreter().visit(jmespath.compile(expression).parsed, output)
+    return _Interpreter().visit(tree_of(expression), output)
 
 
 def select(output: Any, expression: str) -> cutting.Cut:
@@ -46,9 +39,8 @@ def select(output: Any, expression: str) -> cutting.Cut:
         cut = cutting.cut(evaluate(output, expression), expression)
         if _depth(cut.shown) > _DEEPEST:
             raise ValueError("its result is nested too deeply")
-    except (ValueError, TypeError, ArithmeticError, RecursionError) as error:  # JMESPath's own are ValueErrors
-        message = ascii(str(error))[1:-1]  # it may quote the whole value, and ends with what was expected
-        raise BadSelection(message if len(message) < 200 else f"{message[:60]}…{message[-100:]}") from None
+    except EVALUATION_ERRORS as error:
+        raise BadSelection(in_brief(error)) from None
     return cut
 
 
@@ -70,23 +62,6 @@ class _Interpreter(TreeInterpreter):
         ):
             return self.visit(left, value)
         return super().visit_projection(node, value)
-
-
-def _check_calls(node: Any) -> None:
-    """The library would find these faults only once the job had run."""
-    if node["type"] == "slice":
-        if node["children"][2] == 0:
-            raise ValueError("has a slice whose step is 0")
-        return
-    if node["type"] == "function_expression":
-        name, count, known = node["value"], len(node["children"]), Functions.FUNCTION_TABLE
-        if name not in known:
-            raise ValueError(f"JMESPath has no function '{shorten(str(name))}'. {suggest(str(name), known)}")
-        takes = known[name]["signature"]
-        if count < len(takes) or (count > len(takes) and not takes[-1].get("variadic")):
-            raise ValueError(f"{name}() takes {len(takes)} argument(s), not {count}")
-    for child in node["children"]:
-        _check_calls(child)
 
 
 def _depth(value: Any) -> int:

@@ -4,33 +4,34 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from capgate.content.expressions.evaluation import BadExpression, Budget, as_text
+from capgate.content.expressions.evaluation import DEEPEST, Budget, as_text
+from capgate.content.expressions.faults import BadExpression, Overgrown, storable
 from capgate.content.expressions.syntax import LONGEST, Expression, parse
 from capgate.infra.text import shorten
 
 ROOTS = ("steps", "inputs")
 Place = tuple[str | int, ...]
 
-_MOST_ENDS_TRIED = 8
-_MEANS_ONE = re.compile(rf"(?<![\w.-])(?:{'|'.join(ROOTS)})\b")
+MOST_CHARACTERS = 250_000
+"""Of all the `${{ … }}` in one value: parsing is far dearer than copying text."""
+
+_QUOTED = "|".join(rf"{quote}(?:[^{quote}\\]|\\.)*+{quote}" for quote in "'\"`")
+_QUOTATION = re.compile(_QUOTED, re.DOTALL)
+_UP_TO_A_BRACE = re.compile(rf"""(?:[^{{}}$'"`]+|{_QUOTED})*+""", re.DOTALL)
+_ROOT = rf"(?<![\w.-])(?:{'|'.join(ROOTS)})"
+_NAMES_A_ROOT = re.compile(rf"{_ROOT}(?![\w-])")
+_STARTS_A_PATH = re.compile(rf"{_ROOT}(?:\.\S|\[)")
 
 
 class BadTemplate(ValueError):
     def __init__(self, place: Place, expression: str, fault: BadExpression) -> None:
-        super().__init__(f"${{{{ {shorten(expression.strip(), 100)} }}}} {fault}")
+        super().__init__(f"${{{{ {shorten(storable(expression.strip()), 100)} }}}} {fault}")
         self.place, self.fault = place, fault
 
 
 def parts(text: str, place: Place = ()) -> list[str | Expression]:
     """Text and expressions, in order. What names neither `steps` nor `inputs` belongs to someone else, and is text."""
-    found: list[str | Expression] = []
-    done = at = 0
-    while (start := text.find("${{", at)) >= 0:
-        at = start + 3
-        if expression := _expression_at(text, at, place):
-            found += [text[done:start], expression]
-            done = at = at + len(expression.text) + 2
-    return [part for part in (*found, text[done:]) if part]
+    return _Reader().parts(text, place)
 
 
 def strings(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
@@ -42,24 +43,30 @@ def strings(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
 
 
 def expressions(value: Any) -> Iterator[tuple[Place, Expression]]:
+    reader = _Reader()
     for place, text in strings(value):
-        yield from ((place, part) for part in parts(text, place) if isinstance(part, Expression))
+        yield from ((place, part) for part in reader.parts(text, place) if isinstance(part, Expression))
 
 
-def render(value: Any, known: Any, limit: int) -> Any:
+def render(value: Any, known: Any, limit: int, max_depth: int = DEEPEST) -> Any:
     """A string that is one whole expression takes the value's type. In a longer one, null is a fault."""
-    budget, used = Budget(limit), 0
+    reader, budget, used = _Reader(), Budget(limit, max_depth), 0
 
     def evaluate(expression: Expression, place: Place, *, whole: bool) -> Any:
         nonlocal used
         try:
             result = budget.evaluate(expression.tree, known)
-            budget.require_room(used := used + budget.size(result))
             if result is None and not whole:
                 raise BadExpression("is null. Where it may be, give a default: ${{ … || '' }}")
+            if not whole and not isinstance(result, str):
+                budget.require_room(budget.size(result))
+                result = as_text(result)
+            used = used or budget.size(value)
+            used += budget.size(result, below=len(place)) - budget.size("${{" + expression.text + "}}")
+            budget.require_room(used)
         except BadExpression as fault:
             raise BadTemplate(place, expression.text, fault) from None
-        return result if whole else as_text(result)
+        return result
 
     def fill(value: Any, place: Place) -> Any:
         if isinstance(value, dict):
@@ -68,7 +75,7 @@ def render(value: Any, known: Any, limit: int) -> Any:
             return [fill(item, (*place, index)) for index, item in enumerate(value)]
         if not isinstance(value, str):
             return value
-        match parts(value, place):
+        match reader.parts(value, place):
             case [Expression() as only]:
                 return evaluate(only, place, whole=True)
             case several:
@@ -79,19 +86,63 @@ def render(value: Any, known: Any, limit: int) -> Any:
     return fill(value, ())
 
 
-def _expression_at(text: str, start: int, place: Place) -> Expression | None:
-    """An expression may itself hold `}}`, so it ends at the first one that completes it."""
-    end = start - 1
-    first: tuple[str, BadExpression] | None = None
-    for _ in range(_MOST_ENDS_TRIED):
-        if (end := text.find("}}", end + 1, start + LONGEST + 2)) < 0:
-            break
+class _Reader:
+    """Reads the strings of one value, which share its allowance."""
+
+    def __init__(self) -> None:
+        self._left = MOST_CHARACTERS
+
+    def parts(self, text: str, place: Place) -> list[str | Expression]:
+        found: list[str | Expression] = []
+        done = at = 0
+        if "${{" in text and _mentions_a_root(text):
+            while (start := text.find("${{", at)) >= 0:
+                at = start + 3
+                if expression := self._expression_at(text, at, place):
+                    found += [text[done:start], expression]
+                    done = at = at + len(expression.text) + 2
+        return [part for part in (*found, text[done:]) if part]
+
+    def _expression_at(self, text: str, start: int, place: Place) -> Expression | None:
+        end = _end(text, start)
+        source = text[start:end]
+        self._left -= len(source) + len("${{}}")
+        if self._left < 0:
+            fault = Overgrown(f"takes this input past the limit of {MOST_CHARACTERS:,} characters of expressions")
+            raise BadTemplate(place, source, fault)
+        if not _mentions_a_root(source):
+            return None
+        is_closed = text.startswith("}}", end)
         try:
-            expression = parse(text[start:end])
+            if not is_closed:
+                raise _unclosed(source, text[end : end + 1])
+            expression = parse(source)
         except BadExpression as fault:
-            first = first or (text[start:end], fault)
-        else:
-            return expression if any(path[:1] and path[0] in ROOTS for path in expression.names) else None
-    if first and _MEANS_ONE.search(first[0]):
-        raise BadTemplate(place, *first)
-    return None
+            if (_NAMES_A_ROOT if is_closed else _STARTS_A_PATH).search(_QUOTATION.sub("''", source)):
+                raise BadTemplate(place, source, fault) from None
+            return None
+        return expression if any(path[:1] and path[0] in ROOTS for path in expression.names) else None
+
+
+def _mentions_a_root(text: str) -> bool:
+    return any(root in text for root in ROOTS)
+
+
+def _end(text: str, at: int) -> int:
+    """Where an expression must stop: at a `}` outside its own braces and quotes, or at what cannot be part of one."""
+    last, depth = at + LONGEST, 0
+    while skipped := _UP_TO_A_BRACE.match(text, at, last):
+        at = skipped.end()
+        depth += (step := {"{": 1, "}": -1}.get(text[at : at + 1], 0))
+        if not step or depth < 0 or at == last:
+            break
+        at += 1
+    return at
+
+
+def _unclosed(source: str, stop: str) -> BadExpression:
+    if len(source) >= LONGEST:
+        return BadExpression(f"is longer than {LONGEST:,} characters, or is not closed with }}}}")
+    if stop in ("'", '"', "`"):
+        return BadExpression(f"goes on with a {stop} that is not closed within {LONGEST:,} characters")
+    return BadExpression("is not closed with }}" + (" before the next $" if stop == "$" else ""))
