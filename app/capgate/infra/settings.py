@@ -139,6 +139,7 @@ class Settings(DatabaseSettings):
 
     max_json_bytes: Size = ByteSize(10 * MB)
     max_json_depth: int = Field(64, ge=8, le=190)  # the parser itself stops at 200
+    max_workflow_steps: int = Field(100, ge=1)
     max_upload_bytes: Size = ByteSize(2048 * MB)
     max_fetch_bytes: Size = ByteSize(25 * MB)
     max_archive_files: PositiveInt = 10_000
