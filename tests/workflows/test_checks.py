@@ -22,9 +22,16 @@ def test_all_faults_come_back_at_once_each_with_its_place(tenant):
         "input.output": "not JMESPath",
         "input.steps": "first → second",
     }
+    expected["input.steps.1.input.a"] = ""  # drive.list has no such field
     assert faults.keys() == expected.keys()
     assert all(words in faults[place] for place, words in expected.items()), faults
 
 
 def test_over_a_hundred_steps_are_too_large(tenant):
     assert tenant.run("workflow.run", {"steps": [listing(f"s{n}") for n in range(101)]}).status_code == 413
+
+
+def test_models_and_literal_inputs_are_checked(tenant):
+    art = {"id": "art", "capability": "image.generate", "model": "nope", "input": {"prompt": []}}
+    errors = tenant.run("workflow.run", {"steps": [art]}).json()["errors"]
+    assert [each["field"] for each in errors] == ["input.steps.0.model", "input.steps.0.input.prompt"]
