@@ -4,7 +4,7 @@ from dataclasses import replace
 import jsonschema
 
 from capgate.capabilities import BUILT_IN
-from capgate.mcp import finding, schemas
+from capgate.mcp import finding
 from capgate.runtime.catalog.catalog import Catalog
 from tests.support import tokens
 
@@ -70,11 +70,11 @@ def test_a_plain_schema_keeps_fields_and_values_that_look_like_keywords():
         "$defs": {"Style": {"type": "object", "description": "Shared.", "default": {"title": "a"}}},
     }
     style = {"type": "object", "description": "Its own.", "default": {"title": "a"}}
-    assert schemas.plain(schema) == {"properties": {"title": {"type": "string"}, "style": style}}
+    assert json_schemas.plain(schema) == {"properties": {"title": {"type": "string"}, "style": style}}
 
 
 def test_definitions_that_hold_themselves_or_double_at_each_level_stay_small():
     tree = {"type": "object", "properties": {"children": {"type": "array", "items": {"$ref": "#"}}}}
-    assert schemas.plain(tree)["properties"]["children"]["items"] == {"type": "object"}
+    assert json_schemas.plain(tree)["properties"]["children"]["items"] == {"type": "object"}
     levels = {str(n): {"properties": {side: {"$ref": f"#/$defs/{n + 1}"} for side in "ab"}} for n in range(40)}
-    assert len(json.dumps(schemas.plain({"$ref": "#/$defs/0", "$defs": levels}))) < 20_000
+    assert len(json.dumps(json_schemas.plain({"$ref": "#/$defs/0", "$defs": levels}))) < 20_000

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, ValidationError
 from capgate.infra.errors import FieldError, InvalidInput
 from capgate.infra.schema import Input, field_errors
 from capgate.infra.text import shorten
-from capgate.mcp import schemas, selecting
+from capgate.mcp import selecting
 from capgate.runtime.catalog import describe
 from capgate.runtime.catalog.catalog import Catalog
 from capgate.runtime.jobs.schemas import RunRequest, Wait
@@ -58,7 +58,7 @@ def validate(model: type[Arguments], given: dict[str, Any]) -> Arguments:
 def for_run(catalog: Catalog, given: dict[str, Any], parse_json: JsonParser, max_depth: int) -> RunArguments:
     given = {"input": {}} | given
     if isinstance(name := given.get("capability"), str):
-        schema = schemas.plain(describe.input_schema(catalog.capability(name)))
+        schema = json_schemas.plain(describe.input_schema(catalog.capability(name)))
         expected = {
             "type": "object",
             "properties": {"input": schema | {"type": "object"}, "metadata": {"type": "object"}},
@@ -93,7 +93,7 @@ class _Unquoter:
         self._parse_json, self._max_depth = parse_json, max_depth
 
     def unquote(self, value: Any, schema: Any, place: tuple[str | int, ...]) -> Any:
-        choices = schemas.choices(schema)
+        choices = json_schemas.choices(schema)
         types = {choice.get("type") for choice in choices}
         if isinstance(value, str) and not types & {"string", None} and _OPENS.get(value.lstrip()[:1], "") in types:
             value = self._parse(value, place)

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from capgate.content import json_schemas
 from capgate.infra.errors import NotConfigured
-from capgate.mcp import schemas
 from capgate.mcp.arguments import FindArguments
 from capgate.mcp.cutting import compact
 from capgate.mcp.wording import reword
@@ -85,7 +85,7 @@ def _in_full(catalog: Catalog, name: str, public_url: str) -> str:
     detail = describe.describe(catalog, name)
     if name not in (each.name for each in catalog.configured()):
         raise NotConfigured(catalog.lacking.get(name, f"This gateway has no model for {name}."))
-    takes, gives = schemas.plain(detail.input_schema), schemas.plain(detail.output_schema)
+    takes, gives = json_schemas.plain(detail.input_schema), json_schemas.plain(detail.output_schema)
     full: dict[str, Any] = {
         "name": name,
         "summary": reword(detail.summary, public_url),
@@ -105,8 +105,8 @@ def _in_full(catalog: Catalog, name: str, public_url: str) -> str:
     return compact(full)
 
 
-def _described(schema: schemas.Schema) -> str:
-    return ". ".join(filter(None, [schemas.outline(schema), schema.get("description")]))
+def _described(schema: json_schemas.Schema) -> str:
+    return ". ".join(filter(None, [json_schemas.outline(schema), schema.get("description")]))
 
 
 def _model(model: describe.ModelSummary) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-from capgate.capabilities.workflow import checking, report, resuming
+from capgate.capabilities.workflow import checking, inline_files, report, resuming
 from capgate.capabilities.workflow.conductor import Conductor
 from capgate.capabilities.workflow.schemas import Workflow, WorkflowOutput
 from capgate.infra.text import shorten
@@ -13,9 +13,9 @@ from capgate.runtime.tenants.schemas import Caller
 
 
 async def _vet(rt: Runtime, caller: Caller, given: Workflow) -> Workflow:
-    await checking.require_sound(rt, caller.tenant, given)
-    if given.resume_from:
-        await resuming.require_resumable(rt, caller, given.resume_from)
+    files = await checking.require_sound(rt, caller.tenant, given)
+    resumed = await resuming.require_resumable(rt, caller, given.resume_from) if given.resume_from else None
+    await inline_files.mark(rt, given, files, resumed)
     return given
 
 

@@ -1,7 +1,8 @@
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from capgate.capabilities.workflow import passwords
 from capgate.infra.schema import Input, Output, omitted_when_null
 from capgate.runtime.jobs.schemas import JobError
 
@@ -33,6 +34,11 @@ class Workflow(Input):
     """JMESPath over `{inputs, steps}`. Its value becomes `result`, and the steps' outputs are left out."""
     resume_from: str | None = Field(None, max_length=100)
     """An earlier run. Its succeeded steps are not run again where their input is the same."""
+
+    @model_validator(mode="after")
+    def _mark_passwords(self) -> Self:
+        passwords.mark((step.input for step in self.steps), self.inputs)
+        return self
 
 
 class StepResult(Output):

@@ -48,6 +48,16 @@ def expressions(value: Any) -> Iterator[tuple[Place, Expression]]:
         yield from ((place, part) for part in reader.parts(text, place) if isinstance(part, Expression))
 
 
+def readings(value: Any) -> Iterator[tuple[Place, Expression | BadTemplate]]:
+    """As `expressions`, but a string that cannot be read gives its fault, and the others are still read."""
+    reader = _Reader()
+    for place, text in strings(value):
+        try:
+            yield from ((place, part) for part in reader.parts(text, place) if isinstance(part, Expression))
+        except BadTemplate as fault:
+            yield place, fault
+
+
 def render(value: Any, known: Any, limit: int, max_depth: int = DEEPEST) -> Any:
     """A string that is one whole expression takes the value's type. In a longer one, null is a fault."""
     reader, budget, used = _Reader(), Budget(limit, max_depth), 0

@@ -101,7 +101,7 @@ def describe(catalog: Catalog, name: str) -> CapabilityDetail:
         **_summarise(capability).model_dump(),
         long=capability.long,
         input_schema=input_schema(capability),
-        output_schema=_schema(capability.output, "serialization"),
+        output_schema=output_schema(capability),
         example=dict(capability.example),
         models=[summarise_model(capability, model) for model in catalog.models_for(capability)],
     )
@@ -110,6 +110,10 @@ def describe(catalog: Catalog, name: str) -> CapabilityDetail:
 def input_schema(capability: AnyCapability) -> dict[str, Any]:
     """Shared between callers, so not to be changed."""
     return _schema(capability.input, "validation")
+
+
+def output_schema(capability: AnyCapability) -> dict[str, Any]:
+    return _schema(capability.output, "serialization")
 
 
 def _make_schema(model: type[BaseModel], mode: JsonSchemaMode) -> dict[str, Any]:

@@ -19,6 +19,10 @@ async def screen(
 ) -> list[Act]:
     """Refuse what is denied at any price, before a file is looked up. Answers what the rules are matched against."""
     require_within(rt, tenant, capability, given, webhook_url)
+    return await acts_of(rt, tenant, capability, given)
+
+
+async def acts_of(rt: Runtime, tenant: Tenant, capability: AnyCapability, given: Input) -> list[Act]:
     acts = [Act(capability.name, capability.effect)]
     try:
         if capability.judged_as:

@@ -13,11 +13,11 @@ def catalog_under(catalog: Catalog, policy: Policy) -> Catalog:
     if Action.DENY not in (policy.default, *(rule.action for rule in policy.rules)):
         return catalog
     return catalog.without(
-        {each.name: why for each in catalog.configured() if (why := _refusal(catalog, policy, each))}
+        {each.name: why for each in catalog.configured() if (why := refusal_of(catalog, policy, each))}
     )
 
 
-def _refusal(catalog: Catalog, policy: Policy, capability: AnyCapability) -> PolicyDenied | None:
+def refusal_of(catalog: Catalog, policy: Policy, capability: AnyCapability) -> PolicyDenied | None:
     ways = ways_to_run(catalog, capability)
     unit_prices = {model.credits for model in catalog.models_for(capability)} or {0}
 
