@@ -4,6 +4,7 @@ from dataclasses import replace
 import jsonschema
 
 from capgate.capabilities import BUILT_IN
+from capgate.content import json_schemas
 from capgate.mcp import finding
 from capgate.runtime.catalog.catalog import Catalog
 from tests.support import tokens

@@ -5,6 +5,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, Field, ValidationError
 
+from capgate.content import json_schemas
 from capgate.infra.errors import FieldError, InvalidInput
 from capgate.infra.schema import Input, field_errors
 from capgate.infra.text import shorten
