@@ -5,7 +5,7 @@ Code that must see all tenants (authentication, the admin's views, the sweeper) 
 
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, ClassVar
@@ -18,6 +18,7 @@ from sqlalchemy.dialects import postgresql
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from capgate.infra.errors import DatabaseUnavailable, NoSuchTenant, Unavailable
+from capgate.infra.prepared import Prepared, Row, driver_of, to_json
 from capgate.infra.schema import PageQuery
 from capgate.infra.settings import DatabaseSettings
 from capgate.infra.turns import Turns
@@ -39,6 +40,9 @@ Id = sa.Text(collation="C")
 Json = postgresql.JSONB(none_as_null=True)
 Time = sa.DateTime(timezone=True)
 
+TENANT = sa.bindparam("tenant", type_=Id)
+"""In a `Prepared` statement: the repository's tenant."""
+
 _FOREIGN_KEY_VIOLATION = "23503"
 # SQLSTATE classes that say "not now" rather than "not this": connection, authorisation, no such database,
 # rolled back, out of resources, shutting down, and read-only after a failover.
@@ -56,6 +60,16 @@ def from_now(seconds: float) -> sa.ColumnElement[datetime]:
     return sa.func.clock_timestamp() + sa.literal(timedelta(seconds=seconds), sa.Interval)
 
 
+def after(name: str) -> sa.ColumnElement[datetime]:
+    """As `from_now`, for a `Prepared` statement. Its value is a `timedelta`; None gives null."""
+    return sa.func.clock_timestamp() + sa.bindparam(name, type_=sa.Interval)
+
+
+def given(*columns: sa.Column[Any]) -> dict[str, Any]:
+    """The `values` of a `Prepared` write: a parameter for each column, by its name."""
+    return {column.name: sa.bindparam(column.name, type_=column.type) for column in columns}
+
+
 def create_engine(settings: DatabaseSettings, *, command_timeout: float | None = 60, **options: Any) -> AsyncEngine:
     # asyncpg reads the URL itself, so libpq's parameters (sslmode and the rest) work.
     dsn = settings.database_url.get_secret_value().replace("+asyncpg://", "://", 1)
@@ -66,7 +80,7 @@ def create_engine(settings: DatabaseSettings, *, command_timeout: float | None =
         max_overflow=0,
         pool_timeout=15,
         hide_parameters=True,
-        json_serializer=lambda value: pydantic_core.to_json(value).decode(),
+        json_serializer=to_json,
         json_deserializer=pydantic_core.from_json,
         **options,
     )
@@ -88,7 +102,7 @@ def reaching_postgres() -> Iterator[None]:
         if _is_outage(error):
             raise DatabaseUnavailable from error
         # The only foreign key is `tenant_column`'s, so its tenant has just been deleted.
-        if isinstance(error, sa.exc.DBAPIError) and getattr(error.orig, "sqlstate", None) == _FOREIGN_KEY_VIOLATION:
+        if getattr(getattr(error, "orig", error), "sqlstate", None) == _FOREIGN_KEY_VIOLATION:
             raise NoSuchTenant from error
         raise
 
@@ -102,6 +116,20 @@ def _is_outage(error: Exception) -> bool:
 
 def _is_outage_state(error: BaseException | None) -> bool:
     return str(getattr(error, "sqlstate", "")).startswith(_OUTAGE_STATES)
+
+
+async def _abandon(driver: Any, error: BaseException) -> None:
+    """Leave no transaction open on a connection that others will use. Where that is in doubt, close it."""
+    is_clean = False
+    try:
+        if isinstance(error, Exception) and not _is_outage(error):
+            with suppress(Exception):
+                if driver.is_in_transaction():
+                    await driver.execute("ROLLBACK")
+                is_clean = True
+    finally:
+        if not is_clean:
+            driver.terminate()  # the pool replaces it when it is next taken
 
 
 @dataclass
@@ -122,15 +150,26 @@ class TenantTransaction(TenantConnection):
 class Database:
     def __init__(self, settings: DatabaseSettings) -> None:
         # Two pools, so that reads skip BEGIN and never queue behind transactions that wait for a lock.
-        self._statements = create_engine(settings, isolation_level="AUTOCOMMIT")
-        self._transactions = create_engine(settings)
+        self._statements = create_engine(settings, isolation_level="AUTOCOMMIT", pool_reset_on_return=None)
+        self._transactions = create_engine(settings, isolation_level="AUTOCOMMIT", pool_reset_on_return=None)
         self._turns = Turns(sys.maxsize, share=3)
 
     @asynccontextmanager
     async def across_tenants(self, *, transaction: bool = False) -> AsyncIterator[AsyncConnection]:
         with reaching_postgres():
-            async with self._transactions.begin() if transaction else self._statements.connect() as connection:
+            connection = await (self._transactions if transaction else self._statements).connect().start()
+            driver = driver_of(connection)
+            try:
+                if transaction:  # on the driver, so that it holds prepared statements as well as SQLAlchemy's
+                    await driver.execute("BEGIN")
                 yield connection
+                if transaction:
+                    await driver.execute("COMMIT")
+            except BaseException as error:
+                await _abandon(driver, error)
+                raise
+            finally:
+                await connection.close()  # with nothing to reset, it never waits, and so cannot be cut short
 
     @asynccontextmanager
     async def connect(self, tenant_id: str) -> AsyncIterator[TenantConnection]:
@@ -171,8 +210,16 @@ class Repository:
 
     def __init__(self, db: TenantConnection) -> None:
         self.tenant_id = db.tenant_id
+        self._connection = db.connection
         self._execute = db.connection.execute
-        self._ours = self.table.c.tenant_id == db.tenant_id
+
+    @property
+    def _ours(self) -> sa.ColumnElement[bool]:
+        return self.table.c.tenant_id == self.tenant_id
+
+    async def _run(self, statement: Prepared, /, **values: Any) -> list[Row]:
+        """For a statement that is narrowed to `TENANT`."""
+        return await statement.rows(self._connection, values | {"tenant": self.tenant_id})
 
     def _select(self, *columns: Any) -> sa.Select[Any]:
         return sa.select(*columns or (self.table,)).where(self._ours)

@@ -1,13 +1,20 @@
 from collections.abc import Sequence
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
 
-from capgate.infra.postgres import Repository
+from capgate.infra.postgres import TENANT, Repository, given
+from capgate.infra.prepared import Prepared
 from capgate.runtime.audit.schemas import Event
 from capgate.runtime.audit.tables import events
 from capgate.runtime.jobs.tables import jobs
 
-_JOB_AGENT = sa.select(jobs.c.agent).where(jobs.c.id == sa.bindparam("of_job")).scalar_subquery()
+_FIELDS = given(*(events.c[name] for name in Event.model_fields))
+_JOB_AGENT = sa.select(jobs.c.agent).where(jobs.c.id == _FIELDS["job_id"]).scalar_subquery()
+# A write is repeated when the answer to its COMMIT is lost.
+_ADD = Prepared(
+    insert(events).values(**_FIELDS, tenant_id=TENANT, job_agent=_JOB_AGENT).on_conflict_do_nothing().inline()
+)
 
 
 class Events(Repository):
@@ -15,9 +22,7 @@ class Events(Repository):
 
     async def add(self, new: Sequence[Event]) -> None:
         if new:
-            # A write is repeated when the answer to its COMMIT is lost.
-            insert = self._insert(job_agent=_JOB_AGENT).on_conflict_do_nothing()
-            await self._execute(insert, [dict(event, of_job=event.job_id) for event in new])
+            await _ADD.run_for_each(self._connection, (vars(event) | {"tenant": self.tenant_id} for event in new))
 
     async def of_job(self, job_id: str, *, after: str | None, limit: int) -> list[Event]:
         """Oldest first, from the one that follows the event `after`, or from the start if the job has no such event."""

@@ -9,8 +9,6 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-import sqlalchemy as sa
-
 from capgate.infra import clock
 from capgate.infra.errors import ApprovalDenied, Conflict, Forbidden
 from capgate.runtime.audit.repository import Events
@@ -21,7 +19,7 @@ from capgate.runtime.jobs import family, pins, slots, stop
 from capgate.runtime.jobs.finish import Ending, finish
 from capgate.runtime.jobs.notify import notify
 from capgate.runtime.jobs.record import JobRecord, changed
-from capgate.runtime.jobs.repository import Jobs
+from capgate.runtime.jobs.repository import AT_ONCE, Jobs
 from capgate.runtime.jobs.schemas import LONGEST_TIMEOUT, Approval, Decision
 from capgate.runtime.jobs.states import Status, move
 from capgate.runtime.tenants.lock import LockedTenant, locked
@@ -53,7 +51,7 @@ async def approve(rt: Runtime, caller: Caller, job_id: str, decision: Decision) 
             "status": move(job.status, Status.QUEUED),
             "deadline": clock.now() + timedelta(seconds=job.timeout_seconds or LONGEST_TIMEOUT),
         }
-        await Jobs(tx).update(job, **values, due_at=None if job.long else sa.func.now())
+        await Jobs(tx).update(job, **values, due_at=None if job.long else AT_ONCE)
         await Events(tx).add([_decided("job.approved", job, caller, decision)])
         tx.after_commit(lambda: rt.signals.announce(changed(job.id)))
         await family.wake_parent(rt, tx, job)

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import timedelta
 from typing import Any
 
-import sqlalchemy as sa
 import structlog
 
 from capgate.infra import clock
 from capgate.infra.errors import GatewayError, OutcomeUnknown
-from capgate.infra.postgres import from_now
 from capgate.runtime.artifacts import holding
 from capgate.runtime.audit.repository import Events
 from capgate.runtime.audit.schemas import Actor, Event
@@ -19,7 +17,7 @@ from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import family, pins, slots
 from capgate.runtime.jobs.notify import notify
 from capgate.runtime.jobs.record import JobRecord, Phase, ended
-from capgate.runtime.jobs.repository import Jobs
+from capgate.runtime.jobs.repository import AT_ONCE, Jobs
 from capgate.runtime.jobs.schemas import JobError
 from capgate.runtime.jobs.states import Status, move
 from capgate.runtime.limits import ledger
@@ -64,10 +62,10 @@ async def finish(
         "finished_at": clock.now(),
         "step": job.step + 1,  # so whoever holds the lease has lost it
     }
-    due_at: sa.ColumnElement[datetime] | None = sa.func.now() if still_at_vendor else None
+    due_at = AT_ONCE if still_at_vendor else None
     if job.attempt.phase is Phase.SUBMITTING and code != OutcomeUnknown.code:
         # Its holder hears the submit out, and then clears this. If that dies, a last step does.
-        due_at = from_now(rt.settings.vendor_timeout_seconds)
+        due_at = timedelta(seconds=rt.settings.vendor_timeout_seconds)
     await Jobs(tx).update(
         job,
         **values,

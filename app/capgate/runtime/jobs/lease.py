@@ -7,12 +7,13 @@ Changes and events gather here and go out with the next write, which waits out a
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import structlog
 
 from capgate.infra.errors import BudgetExceeded, DatabaseUnavailable, NoSuchTenant
-from capgate.infra.postgres import TenantTransaction, from_now
+from capgate.infra.postgres import TenantTransaction
 from capgate.runtime.audit.repository import Events
 from capgate.runtime.audit.schemas import Event
 from capgate.runtime.context import Runtime
@@ -37,7 +38,7 @@ class LeaseLost(Exception):
 
 class Lease:
     def __init__(self, rt: Runtime, job: JobRecord) -> None:
-        self._rt = rt
+        self._rt, self._term = rt, timedelta(seconds=rt.settings.lease_seconds)
         self.job = job
         """With the changes that are not yet written."""
         self.submitting = False
@@ -64,16 +65,16 @@ class Lease:
     async def renew(self) -> bool:
         job = self.job  # as it is now: a release during the wait for a connection moves it on a step
         async with self._rt.db.connect(job.tenant_id) as db:
-            return await Jobs(db).update(job, lease_until=from_now(self._rt.settings.lease_seconds))
+            return await Jobs(db).update(job, lease_until=self._term)
 
     async def save(self) -> None:
-        await self._write(lease_until=from_now(self._rt.settings.lease_seconds))
+        await self._write(lease_until=self._term)
 
     async def release(self, *, due_in: float | None, in_line: bool = False) -> None:
         """Give the job up until its next step is due. Unless it is in line or at a vendor, it keeps no seat."""
         self.closing = True
         step = self.job.step + 1
-        await self._write(step=step, lease_until=None, due_at=None if due_in is None else from_now(due_in))
+        await self._write(step=step, lease_until=None, due_at=None if due_in is None else timedelta(seconds=due_in))
         self.job = self.job.model_copy(update={"step": step})
         if due_in is None or not (in_line or self.job.attempt.running):
             await seats.leave(self._rt, self.job, self._rt.routes)

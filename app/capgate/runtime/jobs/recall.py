@@ -3,7 +3,6 @@
 import asyncio
 from typing import cast
 
-import sqlalchemy as sa
 import structlog
 
 from capgate.infra.errors import BudgetExceeded, Timeout
@@ -14,7 +13,7 @@ from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import slots
 from capgate.runtime.jobs.lease import Lease, LeaseLost
 from capgate.runtime.jobs.record import JobRecord, Phase
-from capgate.runtime.jobs.repository import Jobs
+from capgate.runtime.jobs.repository import AT_ONCE, Jobs
 from capgate.runtime.jobs.states import Status
 from capgate.runtime.limits import ledger
 from capgate.runtime.limits.repository import DailyUsage
@@ -55,7 +54,7 @@ async def record_late_answer(rt: Runtime, lease: Lease) -> None:
             await Jobs(tx).update(job, attempt=answered)
             await Events(tx).add(lease.notes)
             if job.has_ended:
-                await Jobs(tx).update(job, due_at=sa.func.now())
+                await Jobs(tx).update(job, due_at=AT_ONCE)
                 tx.after_commit(lambda: rt.queue.send([job.model_copy(update={"attempt": answered}).message()]))
             if answered.phase is Phase.ACCEPTED and _was_stopped_by_its_caller(job):
                 await _charge(rt, tx, job)

@@ -1,11 +1,15 @@
 from collections.abc import Sequence
+from datetime import timedelta
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
 
 from capgate.infra import clock
 from capgate.infra.errors import NotFound
-from capgate.infra.postgres import Repository, Time, from_now
+from capgate.infra.postgres import TENANT, Repository, Time, after, from_now, given
+from capgate.infra.prepared import Prepared
 from capgate.infra.text import shorten
 from capgate.runtime.catalog.provider import Finished
 from capgate.runtime.jobs.record import JobRecord
@@ -18,6 +22,30 @@ UNFINISHED = jobs.c.finished_at.is_(None)
 SCHEDULED = jobs.c.due_at.is_not(None)
 # A stopped job can linger at its vendor, and tie up a worker. Beyond this many, each still takes a slot.
 FREE_LINGERERS = 3
+AT_ONCE = timedelta(0)
+
+_OURS = jobs.c.tenant_id == TENANT
+_THIS = _OURS & (jobs.c.id == sa.bindparam("job"))
+_HELD = jobs.update().where(_THIS, jobs.c.step == sa.bindparam("at_step"))
+_NEW = insert(jobs).values(given(*RECORD) | {"tenant_id": TENANT, "lease_until": after("lease")})
+_ADD = Prepared(_NEW.on_conflict_do_nothing().returning(jobs.c.id))
+_GET = Prepared(sa.select(*RECORD).where(_THIS))
+_LOCK = Prepared(sa.select(*RECORD).where(_THIS).with_for_update())
+_WITH_KEY = Prepared(sa.select(*RECORD).where(_OURS, jobs.c.idempotency_key == sa.bindparam("key")))
+_COUNT_UNFINISHED = Prepared(sa.select(sa.func.count().label("count")).where(_OURS, UNFINISHED))
+# A subquery in RETURNING sees the row as it was.
+_WAS_LEASED = sa.select(jobs.c.lease_until.is_not(None)).where(_THIS).correlate(None).scalar_subquery()
+_CLAIM = Prepared(
+    _HELD.where(SCHEDULED, jobs.c.lease_until.is_(None) | (jobs.c.lease_until < sa.func.now()))
+    .values(step=jobs.c.step + 1, lease_until=after("lease"))
+    .returning(*RECORD, _WAS_LEASED.label("lapsed"))
+)
+
+
+@cache
+def _update_of(columns: frozenset[str], relative: frozenset[str]) -> Prepared:
+    values = given(*(jobs.c[name] for name in columns)) | {name: after(name) for name in relative}
+    return Prepared(_HELD.values(values).returning(jobs.c.id))
 
 
 class Jobs(Repository):
@@ -25,20 +53,17 @@ class Jobs(Repository):
 
     async def add(self, job: JobRecord, *, lease_seconds: float | None) -> bool:
         """False if another job has its idempotency key."""
-        new = self._insert(lease_until=lease_seconds and from_now(lease_seconds)).on_conflict_do_nothing()
-        values = {name: value for name, value in job if name != "tenant_id"}
-        return (await self._execute(new, values)).rowcount == 1
+        lease = None if lease_seconds is None else timedelta(seconds=lease_seconds)
+        return bool(await self._run(_ADD, **vars(job), lease=lease))
 
     async def get(self, job_id: str, *, lock: bool = False) -> JobRecord:
-        query = self._select(*RECORD).where(jobs.c.id == job_id)
-        row = (await self._execute(query.with_for_update() if lock else query)).first()
-        if row is None:
-            raise NotFound(f"There is no job '{shorten(job_id)}'.")
-        return JobRecord.model_validate(row)
+        for row in await self._run(_LOCK if lock else _GET, job=job_id):
+            return JobRecord.model_validate(dict(row))
+        raise NotFound(f"There is no job '{shorten(job_id)}'.")
 
     async def with_key(self, idempotency_key: str) -> JobRecord | None:
-        row = (await self._execute(self._select(*RECORD).where(jobs.c.idempotency_key == idempotency_key))).first()
-        return JobRecord.model_validate(row) if row else None
+        rows = await self._run(_WITH_KEY, key=idempotency_key)
+        return JobRecord.model_validate(dict(rows[0])) if rows else None
 
     async def page(self, asked: JobQuery) -> tuple[list[JobRecord], str | None]:
         query = self._matching(self._select(*RECORD), asked.model_dump(include={"status", "parent_id", "agent"}))
@@ -52,7 +77,7 @@ class Jobs(Repository):
         return [JobRecord.model_validate(row) for row in rows], cursor
 
     async def count_unfinished(self) -> int:
-        return int((await self._execute(self._select(sa.func.count()).where(UNFINISHED))).scalar_one())
+        return int((await self._run(_COUNT_UNFINISHED))[0]["count"])
 
     async def count_awaiting_approval(self) -> int:
         waiting = self._select(sa.func.count()).where(UNFINISHED, jobs.c.status == Status.AWAITING_APPROVAL)
@@ -81,18 +106,16 @@ class Jobs(Repository):
 
     async def claim(self, job_id: str, step: int, lease_seconds: float) -> tuple[JobRecord, bool] | None:
         """Take the lease, if the job is still at `step` and free. Also answers whether someone's lease had lapsed."""
-        free = jobs.c.lease_until.is_(None) | (jobs.c.lease_until < sa.func.now())
-        # A subquery in RETURNING sees the row as it was.
-        lapsed = self._select(jobs.c.lease_until.is_not(None)).where(jobs.c.id == job_id).correlate(None)
-        claim = self._update(jobs.c.id == job_id, jobs.c.step == step, SCHEDULED, free)
-        claim = claim.values(step=step + 1, lease_until=from_now(lease_seconds))
-        row = (await self._execute(claim.returning(*RECORD, lapsed.scalar_subquery().label("lapsed")))).first()
-        return (JobRecord.model_validate(row), row.lapsed) if row else None
+        rows = await self._run(_CLAIM, job=job_id, at_step=step, lease=timedelta(seconds=lease_seconds))
+        return (JobRecord.model_validate(dict(rows[0])), rows[0]["lapsed"]) if rows else None
 
     async def update(self, job: JobRecord, /, **values: Any) -> bool:
-        """False, and nothing is written, if the job has changed hands since it was read."""
-        held = self._update(jobs.c.id == job.id, jobs.c.step == job.step)
-        return (await self._execute(held.values(values))).rowcount == 1
+        """False, and nothing is written, if the job has changed hands since it was read.
+
+        A `timedelta` for a moment means that long from now, on the database's clock.
+        """
+        relative = frozenset(name for name in ("due_at", "lease_until") if isinstance(values.get(name), timedelta))
+        return bool(await self._run(_update_of(frozenset(values), relative), **values, job=job.id, at_step=job.step))
 
     async def let_go(self, job: JobRecord, /, *, due_in: float | None, **values: Any) -> bool | None:
         """As `update`, for a parent. Answers whether it was made due while it was held; None if it is not held."""

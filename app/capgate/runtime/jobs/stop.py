@@ -3,8 +3,6 @@
 import asyncio
 from datetime import timedelta
 
-import sqlalchemy as sa
-
 from capgate.infra import clock
 from capgate.infra.errors import ApprovalExpired, GatewayError, OutcomeUnknown, StorageUnavailable, Timeout
 from capgate.runtime.audit.schemas import Actor
@@ -13,7 +11,7 @@ from capgate.runtime.jobs.family import Family
 from capgate.runtime.jobs.finish import Ending, cancel_children, finish
 from capgate.runtime.jobs.recall import tell_vendor
 from capgate.runtime.jobs.record import JobRecord, Phase
-from capgate.runtime.jobs.repository import Jobs
+from capgate.runtime.jobs.repository import AT_ONCE, Jobs
 from capgate.runtime.jobs.states import Status
 from capgate.runtime.tenants.lock import LockedTenant, locked
 from capgate.runtime.tenants.schemas import Caller
@@ -67,7 +65,7 @@ async def _call_time(rt: Runtime, tx: LockedTenant, parent: JobRecord) -> JobRec
         "step": parent.step + 1,  # so whoever holds it admits no more
     }
     await cancel_children(rt, tx, await Family(tx).unfinished(parent.id))
-    await Jobs(tx).update(parent, **values, lease_until=None, due_at=sa.func.now())
+    await Jobs(tx).update(parent, **values, lease_until=None, due_at=AT_ONCE)
     parent = parent.model_copy(update=values)
     tx.after_commit(lambda: rt.queue.send([parent.message()]))
     return parent

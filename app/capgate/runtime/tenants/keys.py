@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from capgate.infra.errors import Unauthorized
 from capgate.infra.ids import new_key
 from capgate.infra.postgres import Database, Repository, from_now
+from capgate.infra.prepared import Prepared
 from capgate.infra.settings import Settings
 from capgate.runtime.audit.record import record
 from capgate.runtime.audit.schemas import Actor
@@ -24,6 +25,7 @@ _HOLDER = (
     .join_from(keys, tenants)
     .where(keys.c.hash == sa.bindparam("hash"), keys.c.expires_at.is_(None) | (keys.c.expires_at > sa.func.now()))
 )
+_FIND_HOLDER = Prepared(_HOLDER)
 
 
 class Keys(Repository):
@@ -53,10 +55,10 @@ def is_admin_token(settings: Settings, key: str) -> bool:
 
 async def authenticate(db: Database, key: str) -> tuple[Tenant, Actor]:
     async with db.across_tenants() as connection:
-        row = (await connection.execute(_HOLDER, {"hash": hash_of(key)})).first()
-    if row is None:
+        rows = await _FIND_HOLDER.rows(connection, {"hash": hash_of(key)})
+    if not rows:
         raise Unauthorized("The key is unknown or has been revoked.")
-    return Tenant.model_validate(row), _ACTORS[row.kind]
+    return Tenant.model_validate(dict(rows[0])), _ACTORS[rows[0]["kind"]]
 
 
 async def owned_by(db: Database, key_hash: bytes) -> Tenant:

@@ -8,10 +8,15 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from capgate.infra.errors import NoSuchTenant
-from capgate.infra.postgres import Database, TenantConnection, TenantTransaction
+from capgate.infra.postgres import TENANT, Database, TenantConnection, TenantTransaction
+from capgate.infra.prepared import Prepared
 from capgate.runtime.limits.schemas import Limits
 from capgate.runtime.tenants.schemas import Tenant
 from capgate.runtime.tenants.tables import tenants
+
+_READ = Prepared(tenants.select().where(tenants.c.id == TENANT))
+# FOR NO KEY UPDATE: rows that merely refer to the tenant can still be inserted.
+_LOCK = Prepared(tenants.select().where(tenants.c.id == TENANT).with_for_update(key_share=True))
 
 
 @dataclass(kw_only=True)
@@ -24,12 +29,9 @@ class LockedTenant(TenantTransaction):
 
 
 async def read_tenant(db: TenantConnection, *, lock: bool = False) -> Tenant:
-    query = tenants.select().where(tenants.c.id == db.tenant_id)
-    # FOR NO KEY UPDATE: rows that merely refer to the tenant can still be inserted.
-    row = (await db.connection.execute(query.with_for_update(key_share=True) if lock else query)).first()
-    if row is None:
-        raise NoSuchTenant
-    return Tenant.model_validate(row)
+    for row in await (_LOCK if lock else _READ).rows(db.connection, {"tenant": db.tenant_id}):
+        return Tenant.model_validate(dict(row))
+    raise NoSuchTenant
 
 
 @asynccontextmanager

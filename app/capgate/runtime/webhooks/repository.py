@@ -4,7 +4,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from capgate.infra.errors import NotFound
-from capgate.infra.postgres import Json, Repository, from_now
+from capgate.infra.postgres import TENANT, Json, Repository, from_now
+from capgate.infra.prepared import Prepared
 from capgate.infra.schema import Page, PageQuery
 from capgate.infra.text import shorten
 from capgate.runtime.webhooks.schemas import (
@@ -18,6 +19,7 @@ from capgate.runtime.webhooks.schemas import (
 from capgate.runtime.webhooks.tables import deliveries, webhooks
 
 _PENDING = deliveries.c.next_attempt_at.is_not(None)
+_ENABLED = Prepared(webhooks.select().where(webhooks.c.tenant_id == TENANT, webhooks.c.enabled))
 
 
 class Webhooks(Repository):
@@ -37,7 +39,7 @@ class Webhooks(Repository):
         return Page(data=[Webhook.model_validate(row) for row in rows], next_cursor=cursor)
 
     async def enabled(self) -> list[Webhook]:
-        return [Webhook.model_validate(row) for row in await self._execute(self._select().where(webhooks.c.enabled))]
+        return [Webhook.model_validate(dict(row)) for row in await self._run(_ENABLED)]
 
     async def count(self) -> int:
         return int((await self._execute(self._select(sa.func.count()))).scalar_one())

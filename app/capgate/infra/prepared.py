@@ -1,0 +1,58 @@
+"""Statements that every call runs: compiled once, and sent straight to the driver.
+
+Building a statement and running it through SQLAlchemy costs about eight times the CPU of the round trip itself.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import pydantic_core
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+Row = Mapping[str, Any]
+
+
+def to_json(value: Any) -> str:
+    return pydantic_core.to_json(value).decode()
+
+
+_DIALECT = PGDialect_asyncpg(json_serializer=to_json, paramstyle="numeric_dollar")
+
+
+def driver_of(connection: AsyncConnection) -> Any:
+    assert connection.sync_connection
+    return connection.sync_connection.connection.driver_connection
+
+
+class Prepared:
+    """Its values are given by the names of its `bindparam`s."""
+
+    def __init__(self, statement: sa.ClauseElement) -> None:
+        self._statement = statement
+
+    async def rows(self, connection: AsyncConnection, values: Mapping[str, Any]) -> list[Row]:
+        rows: list[Row] = await driver_of(connection).fetch(self._compiled.string, *self._arguments(values))
+        return rows
+
+    async def run_for_each(self, connection: AsyncConnection, many: Iterable[Mapping[str, Any]]) -> None:
+        """In one round trip."""
+        await driver_of(connection).executemany(self._compiled.string, [self._arguments(values) for values in many])
+
+    @cached_property
+    def _compiled(self) -> Any:
+        return self._statement.compile(dialect=_DIALECT)
+
+    @cached_property
+    def _parameters(self) -> list[tuple[str, sa.BindParameter[Any], Callable[[Any], Any] | None]]:
+        binds = [(name, self._compiled.binds[name]) for name in self._compiled.positiontup]
+        return [(name, bind, bind.type.dialect_impl(_DIALECT).bind_processor(_DIALECT)) for name, bind in binds]
+
+    def _arguments(self, values: Mapping[str, Any]) -> list[Any]:
+        arguments = []
+        for name, bind, encode in self._parameters:
+            value = values[name] if bind.required else bind.value
+            arguments.append(encode(value) if encode else value)
+        return arguments
