@@ -11,6 +11,12 @@ from typing import Any
 
 from tests.support.gateway import Gateway, embedded_services
 
+EVERY_LIMIT = {
+    "requests_per_minute": 10**9,
+    "monthly_credits": 10**9,
+    "quotas": [{"capability": "*", "calls": 10**9, "period": "month"}],
+}
+
 
 def asked_for_small(description: str | None) -> bool:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -18,7 +18,7 @@ from typing import Any
 
 import aiohttp
 
-from benchmarks.bench import asked_for_small, gateway_with
+from benchmarks.bench import EVERY_LIMIT, asked_for_small, gateway_with
 from benchmarks.meters import MB, cpu_seconds, watching_memory
 from capgate.embedded.child import Child
 from capgate.embedded.home import free_port
@@ -28,11 +28,6 @@ from tests.support.vendors import Vendors
 
 CONNECTIONS = 16
 ROUNDS = 3
-EVERY_LIMIT = {
-    "requests_per_minute": 10**9,
-    "monthly_credits": 10**9,
-    "quotas": [{"capability": "*", "calls": 10**9, "period": "month"}],
-}
 
 
 def search_cpu(gateway: Gateway, vendors: Vendors, tenant: Tenant, calls: int) -> None:
