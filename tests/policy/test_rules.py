@@ -66,6 +66,8 @@ def test_a_refusal_names_the_rule_by_number_and_in_words():
         ([rule("deny", "page.deploy", "read")], "the effect of page.deploy is write or publish, never read."),
         ([rule("deny", "drive.*", above=0)], "all that it covers is free."),
         ([rule("deny", effect="publish", above=5)], "all that it covers is free."),
+        ([rule("deny", "workflow.run", above=5)], "a run has no price of its own."),
+        ([rule("deny", "workflow.*", "write")], "the effect of workflow.* is by_step, never write."),
         ([rule("allow", "image.*"), rule("deny", "image.edit")], "rule 1 comes before it"),
         ([rule("approve", above=10), rule("deny", above=100)], "rule 1 comes before it"),
         ([rule("allow", "*"), rule("deny", effect="external")], "rule 1 comes before it"),
@@ -85,6 +87,7 @@ def test_a_rule_that_can_never_match_is_pointed_out_with_the_reason(catalog, rul
         [rule("allow", "page.deploy", "write"), rule("approve", "page.deploy")],
         [rule("deny", "job.undo", "publish")],
         [rule("approve", effect="external")],
+        [rule("allow", "*"), rule("approve", "workflow.run")],
     ],
 )
 def test_sound_rules_bring_no_warning(catalog, rules):
@@ -110,6 +113,9 @@ def test_a_cap_above_the_operators_is_pointed_out(catalog, own, operators, count
         ("page.deploy", [rule("deny", effect="write")], True),
         ("page.deploy", [rule("deny", effect="write"), rule("deny", "page.publish")], False),
         ("job.undo", [rule("deny", effect="write")], True),
+        ("workflow.run", [rule("allow", "drive.list"), rule("deny")], True),
+        ("workflow.run", [rule("allow", "workflow.run"), rule("deny")], False),
+        ("workflow.run", [rule("deny", effect="by_step")], False),
         ("job.undo", [rule("allow", "job.undo"), rule("deny")], False),
     ],
 )
@@ -150,7 +156,9 @@ def test_a_rule_is_reported_exactly_when_it_decides_nothing(catalog, policy):
 @given(policies)
 def test_a_capability_is_left_out_exactly_when_every_job_of_it_is_denied(catalog, policy):
     withheld = catalog_under(catalog, policy).withheld
+    no_step_is_left = all(each.is_parent or each.name in withheld for each in catalog.configured())
     for each in catalog.configured():
         prices = (0,) if each.unit is None else (10,) if each.unit is PER_CALL else (10, 20, 30)
         verdicts = (judge(policy, acts, price) for acts in ways_to_run(catalog, each) for price in prices)
-        assert (each.name in withheld) is all(verdict.action is Action.DENY for verdict in verdicts)
+        is_denied = all(verdict.action is Action.DENY for verdict in verdicts)
+        assert (each.name in withheld) is (is_denied or (each.is_parent and no_step_is_left))

@@ -29,7 +29,7 @@ class Conductor:
         self._run, self._children, self._workflow = run, children, workflow
         self._standing = Standing(run, children, workflow, prefix)
         self._inheritance = Inheritance(run.rt, run.tenant_id, workflow.resume_from)
-        self._limit = int(run.rt.settings.max_json_bytes)
+        self._limits = int(run.rt.settings.max_json_bytes), run.rt.settings.max_json_depth
 
     async def advance(self) -> WorkflowOutput | Failed[WorkflowOutput]:
         """It returns only once the run is over. Until then it ends the parent's step."""
@@ -39,11 +39,18 @@ class Conductor:
                 pass
         except NotYet as limit:
             held_back = limit.seconds
-        if standing.has_stopped and (unstarted := standing.with_status(Status.QUEUED, Status.AWAITING_APPROVAL)):
-            await self._children.call_off([standing.label(step) for step in unstarted])
+        if standing.has_stopped:
+            await self._stop()
         if held_back is not None or standing.unfinished():
             await self._children.wait(standing.progress(held_back=held_back is not None), at_latest=held_back)
         return await self._conclude()
+
+    async def _stop(self) -> None:
+        # Before anything is canceled or undone for it: a refusal that a crash forgot might not come a second time.
+        await self._run.lease.save()
+        if unstarted := self._standing.with_status(Status.QUEUED, Status.AWAITING_APPROVAL):
+            await self._children.call_off([self._standing.label(step) for step in unstarted])
+            await self._judge_ended()  # one may have ended meanwhile
 
     async def _judge_ended(self) -> bool:
         standing = self._standing
@@ -55,7 +62,7 @@ class Conductor:
 
     def _objection(self, check: str, output: Any) -> CheckFailed | None:
         try:
-            value = Budget(self._limit).evaluate(parse(check).tree, output)
+            value = Budget(*self._limits).evaluate(parse(check).tree, output)
         except BadExpression as fault:
             return failures.check_failed(check, str(fault))
         return None if is_truthy(value) else failures.check_failed(check, failures.gave(value))
@@ -78,7 +85,7 @@ class Conductor:
     async def _start(self, step: Step, reads: set[str]) -> bool:
         known = {"inputs": revealed(self._workflow.inputs), "steps": await self._standing.outputs(reads)}
         try:
-            given = await asyncio.to_thread(templates.render, revealed(step.input), known, self._limit)
+            given = await asyncio.to_thread(templates.render, revealed(step.input), known, *self._limits)
         except templates.BadTemplate as fault:
             raise failures.bad_input(fault) from None
         label, children = self._standing.label(step), self._children
@@ -105,11 +112,11 @@ class Conductor:
     async def _result(self) -> tuple[Any, GatewayError | None]:
         if self._workflow.output is None:
             return None, None
-        expression, budget = parse(self._workflow.output), Budget(self._limit)
+        expression, budget = parse(self._workflow.output), Budget(*self._limits)
         known = {"inputs": report.masked(self._workflow.inputs), "steps": await self._standing.outputs_for(expression)}
         try:
             result = await asyncio.to_thread(budget.evaluate, expression.tree, known)
             budget.require_room(budget.size(result))
         except BadExpression as fault:
             return None, failures.bad_output(self._run.job, fault)
-        return result, None
+        return self._run.rt.links.disown(self._run.tenant_id, result), None

@@ -2,6 +2,7 @@
 
 from capgate.infra.errors import Conflict, FieldError, Forbidden, InvalidInput, NotFound
 from capgate.runtime.audit.schemas import Actor
+from capgate.runtime.catalog.capability import Effect
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import undo
 from capgate.runtime.jobs.family import Family
@@ -10,6 +11,7 @@ from capgate.runtime.jobs.states import Status
 from capgate.runtime.tenants.schemas import Caller
 
 MOST_RUNS_BACK = 20
+_LEAVE_NO_STATE = (Effect.READ, Effect.CREATE)
 
 
 async def require_resumable(rt: Runtime, caller: Caller, job_id: str) -> JobRecord:
@@ -45,8 +47,12 @@ class Inheritance:
                 self._candidates = await self._succeeded(Family(db))
             for job_id in self._candidates.get(step_id, ()):
                 job = await Family(db).get(job_id)
-                if job.digest == digest and job.output is not None and not await undo.undone_by(db, job.id):
+                if job.output is None or await undo.undone_by(db, job.id):
+                    continue
+                if job.digest == digest:
                     return job
+                if any(act.effect not in _LEAVE_NO_STATE for act in job.acts or ()):
+                    break  # it may have written over what this step did in an older run
         return None
 
     async def _succeeded(self, jobs: Family) -> dict[str, list[str]]:

@@ -270,7 +270,8 @@ async def _with_files(
     if plan.needs_approval:
         given = pins.as_given(rt, capability, job)  # with ids where the data URIs were
         staged += await pinning.the_rest(rt, area, tenant, job, given, pinned)
-        job = approvals.awaiting(rt, job, summary.of(capability, job, given, pinned), plan.rule)
+        said = summary.of(capability, job, given, pinned, run_total=plan.verdict.credits)
+        job = approvals.awaiting(rt, job, said, plan.rule)
     has_pins = bool(pinned.files or pinned.facts)
     return job.model_copy(update={"borrowed": borrowed or None, "has_pins": has_pins}), staged
 

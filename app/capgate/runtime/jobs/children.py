@@ -24,7 +24,8 @@ from capgate.runtime.jobs.states import Status
 from capgate.runtime.tenants.lock import locked, read_tenant
 from capgate.runtime.tenants.schemas import Caller
 
-_LINK_SIGNATURE = re.compile(r"\?expires=[0-9]+&(?:amp;)?signature=[\w-]+|\"url_expires_at\": \"[^\"]*\"")
+# An artifact may have been put into a text, where its quotes are escaped for JSON or for a page.
+_LINK_SIGNATURE = re.compile(r"\?expires=[0-9]+&(?:amp;)?signature=[\w-]+|url_expires_at\D{1,30}[0-9-]{10}T[0-9:]{8}Z")
 
 
 class NotYet(Exception):
@@ -90,13 +91,14 @@ class Children:
             await cancel_children(
                 self._rt, tx, [each for each in unfinished if each.label in labels and not each.started_at]
             )
+            self.by_label |= await Family(tx).children(self._lease.job)
 
     async def outputs(self, labels: Collection[str]) -> dict[str, Any]:
         if not labels:
             return {}
         async with self._rt.db.connect(self.caller.tenant.id) as db:
             found = await Family(db).outputs([self.by_label[label].id for label in labels])
-        return {label: self._rt.links.refresh(db.tenant_id, found[self.by_label[label].id]) for label in labels}
+        return {label: self._rt.links.refresh(db.tenant_id, found.get(self.by_label[label].id)) for label in labels}
 
     async def record(self, label: str) -> JobRecord:
         async with self._rt.db.connect(self.caller.tenant.id) as db:

@@ -14,11 +14,14 @@ from capgate.infra.errors import MaxCreditsExceeded
 from capgate.infra.queue import Lane
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import slots
-from capgate.runtime.jobs.record import JobRecord, step_message
+from capgate.runtime.jobs.record import JobRecord, Phase, step_message
 from capgate.runtime.jobs.repository import RECORD, UNFINISHED, Jobs
 from capgate.runtime.jobs.states import Status
 from capgate.runtime.jobs.tables import jobs
 from capgate.runtime.tenants.lock import LockedTenant
+
+UNDOING = "undo:"
+"""Before a child's label, it is the label of the child by which the parent takes that one back."""
 
 
 class Child(NamedTuple):
@@ -43,6 +46,10 @@ class Family(Jobs):
             for row in rows
         }
 
+    async def steps(self, parent: JobRecord) -> dict[str, Child]:
+        """The children that did its work, without those that took some of it back."""
+        return {label: child for label, child in (await self.children(parent)).items() if not label.startswith(UNDOING)}
+
     async def unfinished(self, parent_id: str) -> Sequence[JobRecord]:
         """Newest first, so that ending them in this order gives no slot to one that is about to end."""
         query = self._select(*RECORD).where(jobs.c.parent_id == parent_id, UNFINISHED).order_by(jobs.c.id.desc())
@@ -57,6 +64,11 @@ class Family(Jobs):
         raised = raised.values(children_reserved=jobs.c.children_reserved + credits)
         returned = raised.returning(jobs.c.step, jobs.c.max_credits, jobs.c.children_reserved.label("total"))
         return (await self._execute(returned)).first()
+
+    async def add_late_charge(self, parent_id: str, credits: int) -> None:
+        """Of a child that has ended, and is still in the running total. The parent may have ended too."""
+        charged = jobs.c.children_charged + credits
+        await self._execute(self._update(jobs.c.id == parent_id).values(children_charged=charged))
 
     async def make_due(self, parent_id: str, *, released: int, charged: int) -> sa.Row[Any] | None:
         due = self._update(jobs.c.id == parent_id, UNFINISHED).values(
@@ -79,7 +91,9 @@ def require_within_cap(total: int, credits: int, max_credits: int | None) -> Non
 async def wake_parent(rt: Runtime, tx: LockedTenant, child: JobRecord) -> None:
     if child.parent_id is None:
         return
-    released = child.reserved - child.charged if child.has_ended else 0
+    # One that was canceled during its submit is charged if the vendor takes it, so it stays under the run's cap.
+    in_doubt = child.status is Status.CANCELED and child.attempt.phase is Phase.SUBMITTING
+    released = child.reserved - child.charged if child.has_ended and not in_doubt else 0
     parent = await Family(tx).make_due(child.parent_id, released=released, charged=child.charged)
     if parent and parent.lease_until is None:
         message = step_message(Lane.STARTS, tx.tenant_id, child.parent_id, parent.step, slots.backdating(0))

@@ -11,6 +11,7 @@ from capgate.runtime.audit.schemas import Event
 from capgate.runtime.catalog.provider import QueueProvider, VendorBusy, VendorError, VendorFailed, VendorSilent
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import slots
+from capgate.runtime.jobs.family import Family
 from capgate.runtime.jobs.lease import Lease, LeaseLost
 from capgate.runtime.jobs.record import JobRecord, Phase
 from capgate.runtime.jobs.repository import AT_ONCE, Jobs
@@ -81,6 +82,8 @@ async def _charge(rt: Runtime, tx: LockedTenant, job: JobRecord) -> None:
     await ledger.settle(rt, tx, job.day, reserved=credits, charged=credits)
     await DailyUsage(tx).add(job.day, job.capability, job.model, calls=0, credits=credits)
     await Jobs(tx).update(job, charged=credits)
+    if job.parent_id:
+        await Family(tx).add_late_charge(job.parent_id, credits)
     await Events(tx).add([Event.new("job.charged", job.id, model=job.model, charged=credits)])
 
 

@@ -30,7 +30,8 @@ from capgate.runtime.jobs.dispatch import Dispatch, Prepare
 from capgate.runtime.jobs.download import download
 from capgate.runtime.jobs.finish import Ending
 from capgate.runtime.jobs.lease import Lease, LeaseLost
-from capgate.runtime.jobs.record import JobRecord
+from capgate.runtime.jobs.pause import Pause
+from capgate.runtime.jobs.record import JobRecord, Phase
 from capgate.runtime.jobs.schemas import Progress
 from capgate.runtime.jobs.states import Status
 from capgate.runtime.tenants.lock import LockedTenant
@@ -104,7 +105,7 @@ class Run:
     def memo(self) -> dict[str, Any]:
         return self.job.attempt.memo
 
-    def remember(self, **facts: Any) -> None:
+    def remember(self, /, **facts: Any) -> None:
         """Keep a few small JSON values in `memo` for the job's later steps."""
         self.lease.change_attempt(memo=self.memo | facts)
 
@@ -154,14 +155,30 @@ class Run:
 
         return [self.present(stored) for stored in await self._dispatch(files, prepare, local)]
 
+    async def begin_acting(self) -> None:
+        """For work without a model that must never be repeated: call it just before the request leaves.
+
+        From here on, a job that is cut short ends as `outcome_unknown`.
+        """
+        if self.rt.stopping.is_set():
+            raise Pause(0)
+        self.lease.submitting = True
+        self.lease.change_attempt(phase=Phase.SUBMITTING)
+        self.lease.note("job.calling")
+        await self.lease.save()
+
+    def heard_back(self) -> None:
+        """The request is over, however it went."""
+        self.lease.change_attempt(phase=Phase.ACCEPTED)
+
     async def consult(self, capability: AnyCapability, given: Input) -> dict[str, Any]:
         """Ask the models of another capability, one that only reads, as a part of this job's own work."""
         return await consult(self.rt, self.lease, capability, given)
 
     async def conclude(self, result: Result, tx: LockedTenant) -> Ending:
         """For the runtime: turn what the function returned into the job's end."""
-        # What a job was paid to create is kept even where that takes the tenant past its storage limit.
-        await self._area.keep(tx, self._made, may_overrun=self._capability.effect is Effect.CREATE)
+        # What a job was paid to create, or cannot ask for again, is kept even past the tenant's storage limit.
+        await self._area.keep(tx, self._made, may_overrun=self._capability.effect in (Effect.CREATE, Effect.EXTERNAL))
         if isinstance(result, Failed):
             return replace(Ending.failure(result.error), output=clean(result.output.model_dump(mode="json")))
         output, inverse = await result.apply(tx) if isinstance(result, Write) else (result, None)

@@ -15,9 +15,12 @@ from capgate.runtime.jobs.record import JobRecord
 MOST_FIELDS = 4
 
 
-def of(capability: AnyCapability, job: JobRecord, given: Input, pins: Pins) -> str:
+def of(capability: AnyCapability, job: JobRecord, given: Input, pins: Pins, *, run_total: int = 0) -> str:
+    """`run_total` is the price that a step was judged at, which is why a rule asks about what is cheap by itself."""
     what = capability.summarise(given, pins) if capability.summarise else in_general(capability, given)
-    return f"{_line(what, 800)} {terms(job)}"
+    brings = f", and brings its cost to {run_total:,} credits" if run_total > job.reserved else ""
+    as_a_step = f" It is the step {_quoted(job.label, 80)} of a workflow{brings}." if job.label else ""
+    return f"{_line(what, 800)}{as_a_step} {terms(job)}"
 
 
 def terms(job: JobRecord) -> str:
@@ -32,9 +35,12 @@ def terms(job: JobRecord) -> str:
 
 def in_general(capability: AnyCapability, given: Input) -> str:
     """The start of the capability's own summary, and the first fields that were given."""
-    action = re.split(r"[:.](?:\s|$)", capability.summary, maxsplit=1)[0]
+    return with_fields(re.split(r"[:.](?:\s|$)", capability.summary, maxsplit=1)[0], given)
+
+
+def with_fields(action: str, given: Input) -> str:
     shown = [
-        f"{name.replace('_', ' ')} {words}"
+        f"{named(name).replace('_', ' ')} {words}"
         for name, value in given
         if name in given.model_fields_set and (words := _in_words(value))
     ]

@@ -34,8 +34,12 @@ def idle_rules(catalog: Catalog, policy: Policy) -> Iterator[tuple[int, str]]:
     decided = {act: [band for band in bands(policy, act) if costs[act] or 0 in band.prices] for act in costs}
     deciding = {band.number for its_bands in decided.values() for band in its_bands}
     for number, rule in enumerate(policy.rules, start=1):
-        if number not in deciding:
+        if number not in deciding and not _may_name_the_tenants_own(catalog, rule):
             yield number, _unmatched(catalog, rule, costs) or _shadowed(rule, decided, costs)
+
+
+def _may_name_the_tenants_own(catalog: Catalog, rule: Rule) -> bool:
+    return (rule.capability or "").startswith(tuple(catalog.families))
 
 
 def _acts(catalog: Catalog) -> dict[Act, bool]:
@@ -59,6 +63,8 @@ def _unmatched(catalog: Catalog, rule: Rule, costs: Mapping[Act, bool]) -> str |
     if not (covered := [act for act in named if covers(rule, act)]):
         effects = " or ".join(effect for effect in Effect if any(act.effect is effect for act in named))
         return f"the effect of {pattern} is {effects}, never {rule.effect}."
+    if rule.above_credits is not None and all(act.effect is Effect.BY_STEP for act in covered):
+        return "a run has no price of its own. Without a capability or an effect, the rule sees its steps' total."
     if rule.above_credits is not None and not any(costs[act] for act in covered):
         return "all that it covers is free."
     return None

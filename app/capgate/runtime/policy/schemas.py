@@ -24,9 +24,9 @@ class Rule(Input):
 
     capability: Pattern | None = None
     effect: str | None = Field(None, examples=["publish"])
-    """`read`, `create`, `write`, `publish` or `external`."""
+    """`read`, `create`, `write`, `publish` or `external`; or `by_step`, for a workflow as a whole."""
     above_credits: Count | None = None
-    """It holds for a job that reserves more than this."""
+    """It holds for a job that reserves more than this, and for a step that takes its workflow past it."""
     action: Action
 
     @field_validator("effect")

@@ -1,7 +1,7 @@
 """The catalog as a tenant sees it: without what its policy denies at every input and price."""
 
 from capgate.infra.errors import PolicyDenied
-from capgate.runtime.catalog.capability import PER_CALL, Act, AnyCapability
+from capgate.runtime.catalog.capability import PER_CALL, Act, AnyCapability, Effect
 from capgate.runtime.catalog.catalog import Catalog
 from capgate.runtime.policy.acts import ways_to_run
 from capgate.runtime.policy.bands import bands
@@ -9,11 +9,27 @@ from capgate.runtime.policy.rules import judge
 from capgate.runtime.policy.schemas import Action, Policy
 
 
+def denies_anything(policy: Policy) -> bool:
+    return Action.DENY in (policy.default, *(rule.action for rule in policy.rules))
+
+
 def catalog_under(catalog: Catalog, policy: Policy) -> Catalog:
-    if Action.DENY not in (policy.default, *(rule.action for rule in policy.rules)):
+    if not denies_anything(policy):
         return catalog
-    return catalog.without(
-        {each.name: why for each in catalog.configured() if (why := refusal_of(catalog, policy, each))}
+    configured = catalog.configured()
+    withheld = {each.name: why for each in configured if (why := refusal_of(catalog, policy, each))}
+    if all(each.is_parent or each.name in withheld for each in configured) and not _may_allow_its_own(catalog, policy):
+        for name in {each.name for each in configured} - withheld.keys():
+            withheld[name] = PolicyDenied(f"The policy denies every step that {name} could run.")
+    return catalog.without(withheld)
+
+
+def _may_allow_its_own(catalog: Catalog, policy: Policy) -> bool:
+    """Whether a capability of the tenant's own, which this catalog does not list, could run."""
+    named = (rule.capability or "" for rule in policy.rules if rule.action is not Action.DENY)
+    acts = (Act(prefix, effect) for prefix in catalog.families for effect in (Effect.READ, Effect.EXTERNAL))
+    return any(name.startswith(tuple(catalog.families)) for name in named) or any(
+        band.action is not Action.DENY for act in acts for band in bands(policy, act)
     )
 
 
