@@ -9,7 +9,8 @@ from tests.support.examples import made_real
 from tests.support.sites import visit
 from tests.support.waiting import race
 
-WRITES = [capability for capability in BUILT_IN if capability.effect in ("write", "publish")]
+FINAL = ("memory.delete", "feedback.send")
+WRITES = [each for each in BUILT_IN if each.effect in ("write", "publish") and each.name not in FINAL]
 
 
 @pytest.fixture
@@ -103,10 +104,10 @@ def test_of_undos_that_race_one_wins(gateway, tenant, drive):
 
 def test_the_api_key_cannot_undo_the_owners_job_but_the_owner_can_undo_any(tenant, drive):
     agents, owners = write(tenant, "the agent's"), write(tenant.owner, "the owner's")
-    assert ok(undo(tenant, owners))["error"]["code"] == "forbidden"
+    refusal(undo(tenant, owners), 403, "forbidden")
     assert drive.text("plan.md") == "the owner's"
     undone(tenant.owner, owners)
-    assert ok(undo(tenant, undone(tenant.owner, agents)))["error"]["code"] == "forbidden"
+    refusal(undo(tenant, undone(tenant.owner, agents)), 403, "forbidden")
     assert drive.tree() == {}
 
 

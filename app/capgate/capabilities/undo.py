@@ -3,20 +3,23 @@ from collections.abc import Iterable, Sequence
 from pydantic import Field
 
 from capgate.infra.schema import Input, Output
-from capgate.runtime.catalog.capability import Act, AnyCapability, Capability, Effect, Write
+from capgate.runtime.catalog.capability import Act, AnyCapability, Capability, Effect, Inverse, Write
 from capgate.runtime.catalog.feature import Feature
 from capgate.runtime.catalog.intent import Pins
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import summary, undo
+from capgate.runtime.jobs.record import JobRecord
+from capgate.runtime.jobs.repository import Jobs
 from capgate.runtime.jobs.run import Run
 from capgate.runtime.tenants.lock import LockedTenant
+from capgate.runtime.tenants.schemas import Caller
 
 _NAMES_A_TARGET = ("site", "path", "folder", "job_id")
 
 
 class JobUndoInput(Input):
     job_id: str = Field(min_length=1, max_length=100)
-    """A job whose `undoable` is true. If later jobs changed the same files or site, undo those first."""
+    """A job or a whole run whose `undoable` is true. If later jobs changed the same files or site, undo those first."""
 
 
 class NotUndone(Output):
@@ -26,29 +29,36 @@ class NotUndone(Output):
 
 class JobUndoOutput(Output):
     undone: list[str]
-    """The ids of the jobs that were taken back."""
+    """The ids of the jobs that were taken back, newest first."""
     not_undone: list[NotUndone]
-    """Empty for a single write, which is either undone or fails this job."""
+    """The steps of a run that were not. Empty for a single write, which is either undone or fails this job."""
 
 
 async def _run(run: Run, given: JobUndoInput) -> Write[JobUndoOutput]:
-    async def apply(tx: LockedTenant) -> tuple[JobUndoOutput, undo.Redo]:
-        redo = await undo.take_back(run.rt, tx, given.job_id, by=run.job)
-        return JobUndoOutput(undone=[given.job_id], not_undone=[]), redo
+    async def apply(tx: LockedTenant) -> tuple[JobUndoOutput, Inverse]:
+        taken = await undo.take_back(run.rt, tx, given.job_id, by=run.job)
+        left = [NotUndone(job_id=job_id, reason=reason) for job_id, reason in taken.not_undone.items()]
+        return JobUndoOutput(undone=taken.undone, not_undone=left), taken.redo
 
     return Write(apply)
 
 
-async def _find(rt: Runtime, tenant_id: str, given: JobUndoInput) -> undo.Undoable:
+async def _vet(rt: Runtime, caller: Caller, given: JobUndoInput) -> JobUndoInput:
+    """A run of the API key's has no step of the owner's, for it cannot resume the owner's runs."""
+    async with rt.db.connect(caller.tenant.id) as db:
+        caller.require_may_change((await Jobs(db).get(given.job_id)).actor, "job")
+    return given
+
+
+async def _find(rt: Runtime, tenant_id: str, given: JobUndoInput) -> undo.Plan:
     async with rt.db.connect(tenant_id) as db:
-        return await undo.undoable(rt, db, given.job_id)
+        return await undo.plan(rt, db, given.job_id)
 
 
 async def _judged_as(rt: Runtime, tenant_id: str, given: JobUndoInput) -> Sequence[Act]:
-    """It refuses a job that has no inverse yet, which might else get one that nobody has judged."""
-    found = await _find(rt, tenant_id, given)
-    names = (UNDO.name, found.act.capability, *found.inverse.get("also", ()))
-    return [Act(name, found.act.effect) for name in names]
+    """It refuses a job that has not ended, which might else get an inverse that nobody has judged."""
+    acts = (await _find(rt, tenant_id, given)).acts(rt)
+    return list(dict.fromkeys(each for act in acts for each in (Act(UNDO.name, act.effect), act)))
 
 
 def _ways(capabilities: Iterable[AnyCapability]) -> Sequence[Sequence[Act]]:
@@ -59,17 +69,33 @@ def _ways(capabilities: Iterable[AnyCapability]) -> Sequence[Sequence[Act]]:
 async def _pin(rt: Runtime, tenant_id: str, given: JobUndoInput, will_wait: bool) -> Pins:
     if not will_wait:
         return Pins()
-    found = await _find(rt, tenant_id, given)
-    theirs = found.job.input or {}
-    target = next((f" of {summary.named(str(theirs[name]))}" for name in _NAMES_A_TARGET if theirs.get(name)), "")
-    facts = {"undoes": found.job.capability + target, "amounts_to": found.act.capability}
-    return Pins(facts=facts | {"outcome": found.inverse.get("outcome", "")})
+    return Pins(facts={"summary": _in_words(rt, await _find(rt, tenant_id, given))})
+
+
+def _in_words(rt: Runtime, plan: undo.Plan) -> str:
+    """A long summary is cut, so the list of a run's writes comes last."""
+    amounts_to = " and a ".join(dict.fromkeys(act.capability for act in plan.acts(rt)))
+    said = [f"Undo the {_with_target(plan.job)} ({plan.job.id}), which amounts to a {amounts_to}."]
+    outcomes = {each.about or each.outcome: each.outcome for write in plan.writes for each in write.parts}
+    said += filter(None, outcomes.values())
+    if plan.job.is_parent:
+        said.append(f"It takes back {len(plan.writes)} of the run's {len(plan.steps)} change(s), newest first:")
+        said.append("; ".join(_with_target(write.job) for write in plan.writes) + ".")
+    return " ".join(said)
+
+
+def _with_target(job: JobRecord) -> str:
+    given = job.input or {}
+    named = [given[name] for name in _NAMES_A_TARGET if given.get(name)][:1]
+    paths = (each.get("path") for each in given.get("files") or () if isinstance(each, dict))
+    if not (targets := named or list(filter(None, paths))):
+        return job.capability
+    more = f" and {len(targets) - 1} more" if len(targets) > 1 else ""
+    return f"{job.capability} of {summary.named(str(targets[0]))}{more}"
 
 
 def _summarise(given: JobUndoInput, pins: Pins) -> str:
-    if not pins.facts:
-        return f"Undo {given.job_id}."
-    return "Undo the {undoes} ({id}), which amounts to a {amounts_to}. {outcome}".format(id=given.job_id, **pins.facts)
+    return str(pins.facts.get("summary", f"Undo {given.job_id}."))
 
 
 async def _purge(tx: LockedTenant) -> None:
@@ -85,6 +111,7 @@ UNDO: Capability[JobUndoInput, JobUndoOutput] = Capability(
     input=JobUndoInput,
     output=JobUndoOutput,
     example={"job_id": "job_0650f1c2a3b4c5d6e7f8091a2b3c4d"},
+    vet=_vet,
     run=_run,
     judged_as=_judged_as,
     ways=_ways,

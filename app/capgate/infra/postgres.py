@@ -17,7 +17,7 @@ import structlog
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
-from capgate.infra.errors import DatabaseUnavailable, NoSuchTenant, Unavailable
+from capgate.infra.errors import DatabaseUnavailable, GatewayError, NoSuchTenant, Unavailable
 from capgate.infra.prepared import Prepared, Row, driver_of, to_json
 from capgate.infra.schema import PageQuery
 from capgate.infra.settings import DatabaseSettings
@@ -145,6 +145,19 @@ class TenantTransaction(TenantConnection):
     def after_commit(self, action: Callable[[], Awaitable[object] | None]) -> None:
         """Tell others what was committed. This may be lost, so the sweeper must be able to make up for it."""
         self.follow_ups.append(action)
+
+    @asynccontextmanager
+    async def savepoint(self) -> AsyncIterator[None]:
+        """If the block is refused, its changes and follow-ups are dropped, and the transaction can go on."""
+        driver, earlier = driver_of(self.connection), len(self.follow_ups)
+        await driver.execute("SAVEPOINT part")
+        try:
+            yield
+        except GatewayError:
+            await driver.execute("ROLLBACK TO SAVEPOINT part; RELEASE SAVEPOINT part")
+            del self.follow_ups[earlier:]
+            raise
+        await driver.execute("RELEASE SAVEPOINT part")
 
 
 class Database:

@@ -105,6 +105,7 @@ async def _move(
     return SiteInverse(
         **back._asdict(),
         outcome=f"The site {site.name} will then be {_in_words(before.site)}.",
+        about=site.id,
         done=done,
         site_id=site.id,
         site=site.name,

@@ -8,7 +8,7 @@ import pydantic_core
 from capgate.capabilities.workflow.schemas import SKIPPED, StepResult, WorkflowOutput
 from capgate.capabilities.workflow.standing import Standing
 from capgate.runtime.context import Runtime
-from capgate.runtime.jobs.family import Child, Family
+from capgate.runtime.jobs.family import UNDOING, Child, Family
 from capgate.runtime.jobs.record import JobRecord
 from capgate.runtime.jobs.schemas import JobError
 from capgate.runtime.jobs.states import Status
@@ -30,10 +30,10 @@ async def salvage(rt: Runtime, tx: LockedTenant, parent: JobRecord) -> WorkflowO
     """For a run that was ended from outside."""
     children = await Family(tx).children(parent)
     planned = [step["id"] for step in (parent.input or {}).get("steps", ())]
-    labels = {label: label for label in (*planned, *children) if not label.startswith("undo:")}
+    labels = {label: label for label in (*planned, *children) if not label.startswith(UNDOING)}
     found = await _results(rt, Family(tx), parent, labels, children, outputs=True)
     for label, result in found.items():
-        if (undo := children.get(f"undo:{label}")) and undo.status is Status.SUCCEEDED:
+        if (undo := children.get(UNDOING + label)) and undo.status is Status.SUCCEEDED:
             result.undone = True
     return WorkflowOutput(steps=found)
 

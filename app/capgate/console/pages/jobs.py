@@ -8,7 +8,7 @@ from capgate.console.job_rows import JobRows, RowQuery
 from capgate.console.view import PREFIX, parse
 from capgate.infra.errors import Conflict
 from capgate.infra.schema import PageQuery
-from capgate.runtime.jobs import service, stop, undo
+from capgate.runtime.jobs import inverses, service, stop
 from capgate.runtime.jobs.schemas import Job, RunRequest
 from capgate.runtime.jobs.states import Status
 
@@ -45,7 +45,7 @@ async def job_page(view: Owner, job_id: str) -> Response:
         given_files=await showing.input_files(rt, record),
         timeline=showing.timeline(events.data),
         next_cursor=events.next_cursor,
-        undone_by=next((event.data["by"] for event in events.data if event.type == undo.UNDONE), None),
+        undone_by=next((event.data["by"] for event in events.data if event.type == inverses.UNDONE), None),
         once=new_form_key(),
     )
 

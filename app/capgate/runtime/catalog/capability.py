@@ -63,6 +63,8 @@ class Inverse(BaseModel):
     """Other capabilities that a part of it amounts to."""
     outcome: str = ""
     """How things will stand once it is taken back, in a sentence for whoever must approve that."""
+    about: str = ""
+    """What `outcome` speaks of. Where several writes to it are taken back together, only the last outcome holds."""
 
 
 @dataclass(frozen=True)
@@ -70,10 +72,10 @@ class Write(Generic[Out]):
     """What a function whose effect is `write` or `publish` returns, once its slow work is done.
 
     `apply` runs in the transaction that ends the job, under the tenant's lock, and makes no outside call. If it
-    raises, nothing has changed and the job fails.
+    raises, nothing has changed and the job fails. Its inverse is None only where the capability has no `undo`.
     """
 
-    apply: Callable[["LockedTenant"], Awaitable[tuple[Out, Inverse]]]
+    apply: Callable[["LockedTenant"], Awaitable[tuple[Out, Inverse | None]]]
 
 
 @dataclass(frozen=True)

@@ -126,7 +126,7 @@ async def _with_its_children(rt: Runtime, tx: LockedTenant, job: JobRecord, endi
 
 
 async def _has_writes(tx: LockedTenant, parent: JobRecord) -> bool:
-    return any(child.undoable for child in (await family.Family(tx).children(parent)).values())
+    return any(child.undoable for child in (await family.Family(tx).steps(parent)).values())
 
 
 async def _settle(rt: Runtime, tx: LockedTenant, job: JobRecord) -> None:

@@ -125,10 +125,6 @@ class Jobs(Repository):
         is_due = sa.func.coalesce(jobs.c.due_at <= sa.func.clock_timestamp(), False)
         return (await self._execute(held.returning(is_due))).scalar()
 
-    async def drop_inverses(self, capabilities: Sequence[str]) -> None:
-        undoable = self._update(jobs.c.undoable, jobs.c.capability.in_(capabilities))
-        await self._execute(undoable.values(inverse=None, undoable=False))
-
     async def kept_result(self, job_id: str) -> Finished | None:
         kept = (await self._execute(self._select(jobs.c.kept_result).where(jobs.c.id == job_id))).scalar()
         return None if kept is None else Finished.model_validate(kept)

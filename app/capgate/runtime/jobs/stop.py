@@ -7,7 +7,7 @@ from capgate.infra import clock
 from capgate.infra.errors import ApprovalExpired, GatewayError, OutcomeUnknown, StorageUnavailable, Timeout
 from capgate.runtime.audit.schemas import Actor
 from capgate.runtime.context import Runtime
-from capgate.runtime.jobs.family import Family
+from capgate.runtime.jobs.family import UNDOING, Family
 from capgate.runtime.jobs.finish import Ending, cancel_children, finish
 from capgate.runtime.jobs.recall import tell_vendor
 from capgate.runtime.jobs.record import JobRecord, Phase
@@ -64,7 +64,8 @@ async def _call_time(rt: Runtime, tx: LockedTenant, parent: JobRecord) -> JobRec
         "deadline": clock.now() + TIME_TO_TIDY,
         "step": parent.step + 1,  # so whoever holds it admits no more
     }
-    await cancel_children(rt, tx, await Family(tx).unfinished(parent.id))
+    unfinished = await Family(tx).unfinished(parent.id)
+    await cancel_children(rt, tx, [child for child in unfinished if not (child.label or "").startswith(UNDOING)])
     await Jobs(tx).update(parent, **values, lease_until=None, due_at=AT_ONCE)
     parent = parent.model_copy(update=values)
     tx.after_commit(lambda: rt.queue.send([parent.message()]))

@@ -1,19 +1,22 @@
 """What the sweeper does for jobs, across tenants. Any number of workers may do it at once."""
 
+from collections import defaultdict
 from contextlib import suppress
 from datetime import timedelta
 
 import sqlalchemy as sa
 
 from capgate.infra import clock
-from capgate.infra.errors import NotFound
+from capgate.infra.errors import NoSuchTenant, NotFound
 from capgate.infra.postgres import from_now
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import stop
+from capgate.runtime.jobs.inverses import Inverses
 from capgate.runtime.jobs.record import Attempt, step_message
 from capgate.runtime.jobs.repository import SCHEDULED, UNFINISHED
 from capgate.runtime.jobs.slots import backdating
 from capgate.runtime.jobs.tables import jobs
+from capgate.runtime.tenants.lock import locked
 
 BATCH = 1000
 
@@ -50,8 +53,17 @@ async def forget_old(rt: Runtime) -> None:
     old = sa.select(jobs.c.id).where(jobs.c.input.is_not(None), jobs.c.finished_at < cutoff)
     batch = old.limit(BATCH).with_for_update(skip_locked=True).correlate(None)
     async with rt.db.across_tenants() as connection:
-        await connection.execute(
+        forgotten = await connection.execute(
             jobs.update()
             .where(jobs.c.id.in_(batch))
             .values(input=None, output=None, approval=None, idempotency_key=None, inverse=None, undoable=False)
+            .returning(jobs.c.tenant_id, jobs.c.parent_id)
         )
+    runs = defaultdict(set)
+    for tenant_id, parent_id in forgotten:
+        if parent_id:
+            runs[tenant_id].add(parent_id)
+    for tenant_id, run_ids in runs.items():  # a run ends after its steps, so it outlasts them
+        with suppress(NoSuchTenant):
+            async with locked(rt.db, tenant_id) as tx:
+                await Inverses(tx).review_runs(rt, run_ids)
