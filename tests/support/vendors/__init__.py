@@ -32,11 +32,11 @@ models = [
 
 
 class Vendors:
-    def __init__(self):
+    def __init__(self, server=LoopbackServer):
         self._scripts = Scripts()
         self.script = self._scripts.new
         simulated = (*MEDIA_VENDORS.values(), searxng, brave, tavily, exa, firecrawl)
-        self._servers = [LoopbackServer(each.routes(self._scripts)) for each in simulated]
+        self._servers = [server(each.routes(self._scripts)) for each in simulated]
         self.fal, self.openai, self.replicate, self.gemini, self.elevenlabs = self._servers[:5]
         self.searxng, self.brave, self.tavily, self.exa, self.firecrawl = self._servers[5:]
 
