@@ -46,6 +46,7 @@ _IN_A_SHELL = [
     (r"\bmax_credits\b", "--max-credits"),
     (r"\btimeout_seconds\b", "--timeout"),
     (r"set model to '([^']+)'", r"pass --model \1"),
+    (r'send it again with "resume_from": "(\w+)" in its input', r"run it again with --resume-from \1"),
     (r"without 'model'", "without --model"),
 ]
 

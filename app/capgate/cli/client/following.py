@@ -6,11 +6,13 @@ from collections.abc import Callable
 
 from capgate.cli.client.errors import ClientError, Exit, Json, for_a_shell
 from capgate.cli.client.gateway import Gateway, segment
+from capgate.cli.client.steps import Steps, has_steps
 from capgate.cli.client.terminal import Terminal
 
 ENDED = ("succeeded", "failed", "canceled")
 # A wait answers early only when the job ends, so its length sets how fresh the progress is.
 _WATCHED_WAIT, _UNWATCHED_WAIT = 2, 20
+_FIRST_STEP_WAIT = 1
 
 
 def run_job(
@@ -70,14 +72,17 @@ def follow(gateway: Gateway, terminal: Terminal, job: Json, *, through_approval:
     if job["status"] in ENDED:
         return job
     way_back = f"Resume: capgate job {job['id']} --wait\nCancel: capgate job {job['id']} --cancel"
-    wait = _WATCHED_WAIT if terminal.for_people else _UNWATCHED_WAIT
+    wait = longest_wait = _WATCHED_WAIT if terminal.for_people else _UNWATCHED_WAIT
+    steps = Steps(gateway, terminal, job) if has_steps(job) else None
     announced = False
     try:
         with terminal.progress(job["capability"]) as bar:
-            while job["status"] not in ENDED:
+            while True:
+                if steps:
+                    wait = _FIRST_STEP_WAIT if steps.tell(job) else min(2 * wait, longest_wait)
+                if job["status"] in ENDED or (awaits_a_person(job) and not through_approval):
+                    break
                 if job["status"] == "awaiting_approval" and not announced:
-                    if not through_approval:
-                        break
                     terminal.note(approval_needed(job))
                     announced = True
                 progress = job.get("progress") or {}
@@ -92,15 +97,22 @@ def follow(gateway: Gateway, terminal: Terminal, job: Json, *, through_approval:
     return job
 
 
+def awaits_a_person(job: Json) -> bool:
+    """Itself, or in one of its steps. A job that was approved goes on showing its own approval."""
+    approval = job.get("approval")
+    is_a_steps = job["status"] not in ENDED and approval is not None and job["id"] not in approval["url"]
+    return job["status"] == "awaiting_approval" or is_a_steps
+
+
 def approval_needed(job: Json) -> str:
     approval = job.get("approval") or {}
     where = f" at {approval['url']}" if approval.get("url") else ""
-    return f"A person must approve {job['id']}{where}"
+    return f"A person must approve {'' if job['status'] == 'awaiting_approval' else 'a step of '}{job['id']}{where}"
 
 
 def require_success(job: Json) -> None:
     """Raise for a job that failed, was canceled or awaits a person. One that is still under way passes."""
-    if job["status"] == "awaiting_approval":
+    if awaits_a_person(job):
         hint = f"Tell them, then: capgate job {job['id']} --wait"
         raise ClientError(approval_needed(job), hint=hint, exit_code=Exit.AWAITING_APPROVAL)
     if job["status"] == "canceled":

@@ -5,14 +5,14 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from capgate.cli.client.errors import ClientError, Exit, Json, did_you_mean
 from capgate.cli.client.gateway import Gateway, segment
-from capgate.cli.client.shapes import Place, Shape
+from capgate.cli.client.shapes import Place
 from capgate.cli.client.terminal import Terminal
 from capgate.cli.client.transfers.files import upload_file
 from capgate.cli.client.values import exists, standard_input
@@ -22,11 +22,11 @@ _NO_ARTIFACT = "art_0"
 
 
 @contextmanager
-def local_files(shape: Shape, given: Json, flag_at: Callable[[Place], str]) -> Iterator[dict[Place, Path]]:
+def local_files(named: Iterable[tuple[Place, str]], flag_at: Callable[[Place], str]) -> Iterator[dict[Place, Path]]:
     """All are found before any is sent."""
     with ExitStack() as stack:
         found = {}
-        for place, word in shape.files_in(given):
+        for place, word in named:
             if word == "-":
                 found[place] = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "stdin"
                 with standard_input(flag_at(place)) as stream, found[place].open("wb") as copy:
@@ -43,7 +43,7 @@ def upload_into(gateway: Gateway, terminal: Terminal, given: Json, files: dict[P
         for place, path in files.items():
             if path not in ids:
                 ids[path] = upload_file(gateway, terminal, path)["id"]
-            _put(given, place, ids[path])
+            put_at(given, place, ids[path])
     except ClientError as error:
         if error.exit_code is not Exit.UNAVAILABLE:
             discard(gateway, list(ids.values()))
@@ -64,7 +64,7 @@ def reuse_uploads(gateway: Gateway, capability: str, request: Json, files: dict[
     A request that names no real artifact cannot become a job. It is refused, and the refusal names the key's job.
     """
     for place in files:
-        _put(request["input"], place, _NO_ARTIFACT)
+        put_at(request["input"], place, _NO_ARTIFACT)
     try:
         gateway.post(f"/v1/run/{segment(capability)}", request, idempotency_key=key)
     except ClientError as refusal:
@@ -74,14 +74,14 @@ def reuse_uploads(gateway: Gateway, capability: str, request: Json, files: dict[
             raise
         earlier = gateway.job(named[0])["input"]
         for place, path in files.items():
-            if not _holds(gateway, artifact_id := _at(earlier, place), path):
+            if not holds(gateway, artifact_id := value_at(earlier, place), path):
                 raise
-            _put(request["input"], place, artifact_id)
+            put_at(request["input"], place, artifact_id)
         return True
     return False
 
 
-def _holds(gateway: Gateway, artifact_id: Any, path: Path) -> bool:
+def holds(gateway: Gateway, artifact_id: Any, path: Path) -> bool:
     if not str(artifact_id).startswith("art_"):
         return False
     try:
@@ -90,6 +90,10 @@ def _holds(gateway: Gateway, artifact_id: Any, path: Path) -> bool:
         return bool(gateway.get(f"/v1/artifacts/{segment(artifact_id)}")["sha256"] == digest)
     except OSError as error:
         raise ClientError.of_file("read", path, error) from None
+    except ClientError as error:
+        if error.code != "not_found":
+            raise
+        return False
 
 
 def _local(word: str, flag: str) -> Path:
@@ -108,7 +112,7 @@ def _local(word: str, flag: str) -> Path:
     return path
 
 
-def _at(value: Any, place: Place) -> Any:
+def value_at(value: Any, place: Place) -> Any:
     try:
         for step in place:
             value = value[step]
@@ -117,5 +121,5 @@ def _at(value: Any, place: Place) -> Any:
     return value
 
 
-def _put(given: Json, place: Place, artifact_id: str) -> None:
-    _at(given, place[:-1])[place[-1]] = artifact_id
+def put_at(given: Json, place: Place, artifact_id: str) -> None:
+    value_at(given, place[:-1])[place[-1]] = artifact_id

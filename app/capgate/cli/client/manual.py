@@ -28,6 +28,7 @@ def general_help() -> str:
     return "\n".join(
         [
             "Usage: capgate run CAPABILITY [FLAGS]",
+            "       capgate run WORKFLOW.yaml [--inputs NAME=VALUE] [--resume-from JOB] [FLAGS]",
             "",
             "Run a capability and wait for its end. `capgate find` lists them, and",
             "`capgate run CAPABILITY --help` shows the flags of one.",

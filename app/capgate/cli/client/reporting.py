@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from capgate.cli.client.errors import ClientError, Exit, Json
-from capgate.cli.client.following import ENDED, approval_needed, require_success
+from capgate.cli.client.following import ENDED, approval_needed, awaits_a_person, require_success
 from capgate.cli.client.gateway import Gateway
 from capgate.cli.client.query import Query
 from capgate.cli.client.saving import Destination, is_artifact
-from capgate.cli.client.terminal import Terminal
+from capgate.cli.client.steps import has_steps
+from capgate.cli.client.terminal import Terminal, credits_text
 
 
 class Report:
@@ -65,6 +66,8 @@ class Report:
         if saved := job.get("saved"):
             for path in saved:
                 terminal.line(f"Saved {path}")
+        elif job["output"] and has_steps(job) and job["output"]["result"] is not None:
+            terminal.outline(_briefly(job["output"]["result"]))
         elif job["output"]:
             terminal.outline(_briefly(job["output"]))
         charged = job["credits"]["charged"]
@@ -73,13 +76,9 @@ class Report:
         if job["status"] not in ENDED:
             if progress := job.get("progress"):
                 terminal.line(progress["message"])
-            if job["status"] == "awaiting_approval":
+            if awaits_a_person(job):
                 terminal.line(approval_needed(job))
             terminal.line(f"Follow it with: capgate job {job['id']} --wait")
-
-
-def credits_text(count: int) -> str:
-    return f"{count:,} credit{'' if count == 1 else 's'}"
 
 
 def _briefly(value: Any) -> Any:

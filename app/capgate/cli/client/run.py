@@ -1,22 +1,27 @@
 """`capgate run`. Its flags depend on the capability, so it reads its words itself."""
 
+import re
+import shlex
 from typing import Any
 
 import typer
 from typer.core import TyperCommand
 
-from capgate.cli.client import completion
-from capgate.cli.client.errors import ClientError, Json
+from capgate.cli.client import completion, workflow_files
+from capgate.cli.client.errors import ClientError, Exit, Json
 from capgate.cli.client.flags import Call, Flags
 from capgate.cli.client.following import checked_key, run_job
 from capgate.cli.client.gateway import Gateway, segment
 from capgate.cli.client.local_files import discard, local_files, reuse_uploads, upload_into
 from capgate.cli.client.manual import capability_help, general_help
-from capgate.cli.client.reporting import Report, credits_text
+from capgate.cli.client.reporting import Report
 from capgate.cli.client.shapes import Shape
-from capgate.cli.client.terminal import Terminal, to_json
+from capgate.cli.client.steps import WORKFLOW
+from capgate.cli.client.terminal import Terminal, credits_text, to_json
+from capgate.cli.client.values import YAML_SUFFIXES, exists
 
 _HELP = {"--help", "-h"}
+_HOLDS_A_PASSWORD = re.compile(r"password[\"']?\s*[=:](?!@|\s*\"\$\{\{)", re.IGNORECASE)
 
 
 class RunCommand(TyperCommand):
@@ -25,11 +30,12 @@ class RunCommand(TyperCommand):
         return args
 
     def shell_complete(self, ctx: Any, incomplete: str) -> list[Any]:
-        return completion.of_run(ctx.args, incomplete)
+        named = [WORKFLOW if _is_a_file(name) else name for name in ctx.args[:1]]
+        return completion.of_run([*named, *ctx.args[1:]], incomplete)
 
 
 def run(context: typer.Context) -> None:
-    """Run a capability. `capgate run CAPABILITY --help` shows its flags."""
+    """Run a capability, or a workflow's file. `capgate run CAPABILITY --help` shows its flags."""
     name, *words = context.args or ["--help"]
     terminal = Terminal("--json" in words)
     if name in _HELP and not words:
@@ -41,6 +47,9 @@ def run(context: typer.Context) -> None:
         raise ClientError(
             "The capability comes first: capgate run CAPABILITY [FLAGS].", hint="`capgate find` lists them."
         )
+    file, name = (name, WORKFLOW) if _is_a_file(name) else (None, name)
+    if file and not exists(file):
+        raise ClientError(f"There is no file '{file}'.", exit_code=Exit.LOCAL_FILE)
 
     with Gateway.from_environment(terminal.note) as gateway:
         capability = gateway.capability(name)
@@ -50,7 +59,7 @@ def run(context: typer.Context) -> None:
             return
         shape = Shape(capability["input_schema"])
         flags = Flags(name, shape)
-        call = flags.parse(words)
+        call = flags.parse(words, file)
         options = call.options
         report = Report(
             terminal, select=options.get("select"), output=options.get("output"), raw=bool(options.get("raw"))
@@ -61,12 +70,29 @@ def run(context: typer.Context) -> None:
         try:
             answer = _send(gateway, terminal, name, shape, flags, call)
         except ClientError as error:
-            raise flags.reword(error) from None
+            raise flags.reword(error, call) from None
         if options.get("quote"):
             terminal.result(answer, lambda: terminal.line(_price(answer)))
-        else:
-            del answer["input"]  # the caller has it, and it may be long
+            return
+        del answer["input"]  # the caller has it, and it may be long
+        try:
             report.outcome(gateway, answer)
+        except ClientError as error:
+            if name == WORKFLOW and error.exit_code is Exit.JOB_FAILED:
+                error.hint = f"{error.hint}\nResume: {_to_resume(file or name, call, answer['id'])}".lstrip()
+            raise
+
+
+def _is_a_file(name: str) -> bool:
+    is_a_tool = name.startswith("mcp.") and not exists(name)  # a mounted tool may be called anything
+    return "/" in name or (name.lower().endswith((*YAML_SUFFIXES, ".json")) and not is_a_tool)
+
+
+def _to_resume(name: str, call: Call, run_id: str) -> str:
+    """The same idempotency key would refuse it, and a password is not for a log."""
+    words = call.words_without("resume_from", "idempotency_key")
+    words = ["AS_BEFORE" if _HOLDS_A_PASSWORD.search(word) else word for word in words]
+    return shlex.join(["capgate", "run", name, *words, "--resume-from", run_id])
 
 
 def _send(gateway: Gateway, terminal: Terminal, name: str, shape: Shape, flags: Flags, call: Call) -> Json:
@@ -74,7 +100,9 @@ def _send(gateway: Gateway, terminal: Terminal, name: str, shape: Shape, flags: 
     is_quote, key = call.options.get("quote"), call.options.get("idempotency_key")
     if key is not None:
         checked_key(key)
-    with local_files(shape, call.input, lambda place: flags.name_of(["input", *map(str, place)])) as files:
+    named = workflow_files.files_in(gateway, call.input) if name == WORKFLOW else shape.files_in(call.input)
+    with local_files(named, lambda place: flags.name_of(["input", *map(str, place)], call)) as found:
+        files = workflow_files.reuse_resumed(gateway, call.input, found) if name == WORKFLOW else found
         is_repeat = files and key and not is_quote and reuse_uploads(gateway, name, call.request, files, key)
         uploads = [] if is_repeat else upload_into(gateway, terminal, call.input, files)
     if is_quote:

@@ -71,14 +71,18 @@ class Shape:
 
     def files_in(self, value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
         """Each string of `value` that stands for a file, however deep."""
-        if isinstance(value, str) and self.is_file:
-            yield place, value
+        return ((found, text) for found, text, shape in self.strings_in(value, place) if shape.is_file)
+
+    def strings_in(self, value: Any, place: Place = ()) -> Iterator[tuple[Place, str, "Shape"]]:
+        """As deep as the schema goes."""
+        if isinstance(value, str):
+            yield place, value, self
         elif isinstance(value, list) and self._parts:
             for index, item in enumerate(value):
-                yield from self.item.files_in(item, (*place, index))
+                yield from self.item.strings_in(item, (*place, index))
         elif isinstance(value, dict) and self._parts:
             for name, item in value.items():
-                yield from self.field(name).files_in(item, (*place, name))
+                yield from self.field(name).strings_in(item, (*place, name))
 
     def _flatten(self, schema: Any, followed: frozenset[str]) -> Iterator[Json]:
         if not isinstance(schema, dict):

@@ -38,6 +38,10 @@ def to_json(value: Any, *, indent: int | None = None) -> str:
     return _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
+def credits_text(count: int) -> str:
+    return f"{count:,} credit{'' if count == 1 else 's'}"
+
+
 class Bar:
     """One line of progress. Where none can be shown, it does nothing."""
 
@@ -57,7 +61,7 @@ class Bar:
 class Terminal:
     def __init__(self, as_json: bool = False) -> None:
         self.for_people = sys.stdout.isatty() and not as_json
-        self._shows_progress = sys.stderr.isatty() and not as_json
+        self.shows_progress = sys.stderr.isatty() and not as_json
 
     def result(self, value: Any, show: Callable[[], None] | None = None) -> None:
         """`value` as JSON for a program. A person gets what `show` prints, or else an outline of it."""
@@ -121,7 +125,7 @@ class Terminal:
     @contextmanager
     def progress(self, label: str, *, total: int | None = None, in_bytes: bool = False) -> Iterator[Bar]:
         """A bar that goes away when the work ends. Without a total, it pulses."""
-        if not self._shows_progress:
+        if not self.shows_progress:
             yield Bar()
             return
         from rich.progress import Progress

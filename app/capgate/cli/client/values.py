@@ -8,20 +8,24 @@ import sys
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from capgate.cli.client.documents import Document, of_json
 from capgate.cli.client.errors import ClientError, Exit, Json, did_you_mean
 from capgate.cli.client.shapes import Shape, kind_of
 
 LONGEST_TEXT = 64 * 1024**2  # far past what a gateway takes in a request; it keeps a mistake from filling memory
+YAML_SUFFIXES = (".yaml", ".yml")
 TRUTHS = {"true": True, "false": False}
 _KIND_NAMES = {"integer": "a whole number", "number": "a number", "boolean": "true or false", "array": "a JSON list"}
 
 
-def read_value(word: str, shape: Shape, flag: str) -> Any:
-    """For a list, the items that this word adds."""
+def read_value(word: str, shape: Shape, flag: str, under: Any = None) -> Any:
+    """For a list, the items that this word adds. Where the schema is open, text is laid over the text `under` it."""
+    if isinstance(under, str) and not shape.kinds:
+        return _text(word, flag)
     if shape.kinds == {"array"}:
         return _items(word, shape.item, flag)
     if shape.kinds == {"object"}:
-        return _object(word, shape, flag)
+        return _object(word, shape, flag, under if isinstance(under, dict) else {})
     if shape.is_file:
         return word
     text = _text(word, flag)
@@ -45,11 +49,15 @@ def read_value(word: str, shape: Shape, flag: str) -> Any:
     raise ClientError(f"{flag} takes {wanted}, not '{_short(text)}'.")
 
 
-def read_json_object(word: str, flag: str) -> Json:
-    value = _json(_text(word, flag), flag)
-    if not isinstance(value, dict):
-        raise ClientError(f"{flag} takes a JSON object.", hint="""It looks like '{"name": "value"}'.""")
-    return value
+def read_object(word: str, flag: str) -> Document:
+    document = _document(word, flag)
+    if document.value is None and _is_indirect(word):
+        raise ClientError(f"{document.source} is empty.")
+    if not isinstance(document.value, dict):
+        hint = """It looks like '{"name": "value"}', or in a YAML file like `name: value`."""
+        wanted = f"{document.source} must hold an object" if _is_indirect(word) else f"{flag} takes a JSON object"
+        raise ClientError(f"{wanted}.", hint=hint)
+    return document
 
 
 def short_form(shape: Shape) -> tuple[str | None, str | None]:
@@ -72,15 +80,15 @@ def _items(word: str, item: Shape, flag: str) -> list[Any]:
         except ValueError:
             pass  # text may start with a bracket
     elif word.lstrip().startswith("[") or (_is_indirect(word) and not short_form(item)[1]):
-        value = _json(_text(word, flag), flag)
+        value = _document(word, flag).value
         return value if isinstance(value, list) else [value]
     return [read_value(word, item, flag)]
 
 
-def _object(word: str, shape: Shape, flag: str) -> Json:
+def _object(word: str, shape: Shape, flag: str, under: Json) -> Json:
     main, label = short_form(shape)
     if word.lstrip().startswith("{") or (_is_indirect(word) and not label):
-        return read_json_object(word, flag)
+        return dict(read_object(word, flag).value)
     # A comma divides only before a field's name, so that values may hold commas.
     name = "|".join(map(re.escape, shape.fields)) or r"[\w.-]+"
     first, *rest = re.split(f",(?=(?:{name})=)", word)
@@ -96,7 +104,7 @@ def _object(word: str, shape: Shape, flag: str) -> Json:
         value = {main: read_value(first, shape.field(main), flag)}
     for pair in rest:
         key, _, text = pair.partition("=")
-        value[key] = read_value(text, shape.field(key), f"{flag} {key}")
+        value[key] = read_value(text, shape.field(key), f"{flag} {key}", under.get(key))
     if label and label not in value:
         raise ClientError(
             f"{flag}: '{_short(word)}' needs a {label}.", hint=f"Write {label.upper()}=FILE, or add ,{label}=…"
@@ -146,8 +154,9 @@ def _text(word: str, flag: str) -> str:
         raise ClientError(f"{source} is too long for {flag}.", hint="Pass it as a file.", exit_code=Exit.LIMIT)
     try:
         return content.decode("utf-16" if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
-    except UnicodeDecodeError:
-        hint = "Save it as UTF-8, or give it to a field that takes a file."
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        hint = f"See line {line}. Save it as UTF-8, or give it to a field that takes a file."
         raise ClientError(f"{source} is not UTF-8 text, which {flag} takes.", hint=hint) from None
 
 
@@ -158,12 +167,24 @@ def standard_input(flag: str) -> BinaryIO:
     return sys.stdin.buffer
 
 
-def _json(text: str, flag: str) -> Any:
-    try:
-        return _loads(text)
-    except ValueError as error:
+def _document(word: str, flag: str) -> Document:
+    """JSON, or from a file YAML too: by the file's name, or else by its first character."""
+    text = re.sub(r"\r\n?", "\n", _text(word, flag))
+    if not _is_indirect(word):
         hint = "Put single quotes round it and double quotes inside, or read it from a file with @FILE."
-        raise ClientError(f"{flag} is not valid JSON: {error}.", hint=hint) from None
+        return of_json(text, flag, hint)
+    source = "Standard input" if word in ("-", "@-") else word[1:]
+    if not text.strip():
+        raise ClientError(f"{source} is empty.")
+    if text.lstrip().startswith("```"):
+        line = text.count("\n", 0, text.index("`")) + 1
+        raise Document(source).fault(line, "it starts with a Markdown fence", "Delete the ``` lines.")
+    suffix = Path(source).suffix.lower()
+    if suffix == ".json" or (suffix not in YAML_SUFFIXES and text.lstrip().startswith(("{", "["))):
+        return of_json(text, source, "JSON has no comments or final commas. A file named .yaml may have both.")
+    from capgate.cli.client.yaml_documents import of_yaml  # few commands need it, and all would load it
+
+    return of_yaml(text, source)
 
 
 def _loads(text: str) -> Any:
