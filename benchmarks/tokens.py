@@ -37,11 +37,16 @@ def main() -> None:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="capgate-benchmark-")))
         services = stack.enter_context(embedded_services(folder / "home"))
-        tools = Recorder(stack.enter_context(Gateway(services, folder, "", sandbox=True)).tenant())
+        gateway = stack.enter_context(Gateway(services, folder, "", sandbox=True))
+        tools, stepwise, at_once, lesson = (Recorder(gateway.tenant()) for _ in range(4))
         listing, instructions = compact(tools.ask("tools/list")), tools.ask("server/discover")["instructions"]
         landing_page.build(tools, "Heat pumps")
+        landing_page.step_by_step(stepwise)
+        landing_page.in_one_call(at_once)
+        lesson.find(name="workflow")
     if show:
-        print(listing, instructions, *(f"> {asked}\n{answer}" for _, asked, answer in tools.calls), "", sep="\n\n")
+        calls = [call for each in (tools, stepwise, at_once, lesson) for call in each.calls]
+        print(listing, instructions, *(f"> {asked}\n{answer}" for _, asked, answer in calls), "", sep="\n\n")
 
     def of_calls(*names: str) -> tuple[str, int]:
         calls = [count(asked) + count(answer) for tool, asked, answer in tools.calls if tool in names]
@@ -52,6 +57,11 @@ def main() -> None:
     figures["landing page, with the first two"] = count(listing) + count(instructions) + sum(exchange.values())
     for name, tokens in (figures | exchange).items():
         print(f"{name:<34}{tokens:>7,}")
+
+    print(f"\n{'landing-page.yaml':<34}{'calls':>7}{'written':>9}{'read':>7}{'in all':>8}")
+    for name, way in {"step by step": stepwise, "as one workflow": at_once, "learning the format": lesson}.items():
+        written, read = (sum(count(call[side]) for call in way.calls) for side in (1, 2))
+        print(f"  {name:<32}{len(way.calls):>7}{written:>9,}{read:>7,}{written + read:>8,}")
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def test_both_guides_name_this_gateway_and_all_that_it_can_run(gateway, tenant):
     for path in ("/SKILL.md", "/llms.txt"):
         text = gateway.anonymous.get(path).text
         assert gateway.url in text
-        assert "{{" not in text
+        assert not re.search(r"(?<!\$)\{\{", text)
         assert [name for name in names if name not in text] == []
 
 

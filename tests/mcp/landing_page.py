@@ -1,19 +1,58 @@
-"""The chain of examples/landing_page.py, through the three tools, by an agent that looks each capability up first."""
+"""The examples' landing pages, through the three tools."""
 
 import json
 
+import yaml
+
+from capgate.content.expressions import templates
 from tests.mcp.clients import job_in
+from tests.support.needs import ROOT
+
+# What an agent asks of each step of the workflow when it makes the calls itself: what it passes on, and what it checks.
+NEEDED = {
+    "hero": "{images: images[].{url: url}}",
+    "draft": "{version: version, warnings: warnings}",
+    "look": "{problems: problems}",
+    "publish": "{url: url}",
+}
+
+
+def workflow():
+    return yaml.safe_load((ROOT / "examples/landing-page.yaml").read_text())
+
+
+def finish(tools, capability, input, **view):
+    """The output, and the content of the last answer."""
+    result = tools.call("run", {"capability": capability, "input": input, **view})
+    while (job := job_in(result))["status"] != "succeeded":
+        result = tools.call("job", {"id": job["id"], "wait": 45, **view})
+    return job["output"], result["content"]
+
+
+def in_one_call(tools):
+    """examples/landing-page.yaml. The published address, and the content that showed the draft."""
+    result, content = finish(tools, "workflow.run", workflow(), select="result", preview=True)
+    return result["url"], content
+
+
+def step_by_step(tools):
+    """The same steps, each as a call of its own. The published address."""
+    written = workflow()
+    known = {"inputs": written["inputs"], "steps": {}}
+    for step in written["steps"]:
+        given = templates.render(step["input"], known, 1 << 20)
+        view = {"select": NEEDED[step["id"]]} | ({"preview": True} if step["id"] == "look" else {})
+        known["steps"][step["id"]], _ = finish(tools, step["capability"], given, **view)
+    assert known["steps"]["draft"]["warnings"] + known["steps"]["look"]["problems"] == []
+    return known["steps"]["publish"]["url"]
 
 
 def build(tools, topic):
-    """The published address, and the content that showed the draft."""
+    """examples/landing_page.py, by an agent that looks each capability up first. It answers as `in_one_call`."""
 
     def run(capability, input, **view):
         assert json.loads(tools.find(name=capability))["input_schema"]["properties"].keys() >= input.keys()
-        result = tools.call("run", {"capability": capability, "input": input, **view})
-        while (job := job_in(result))["status"] != "succeeded":
-            result = tools.call("job", {"id": job["id"], "wait": 45, **view})
-        return job["output"], result["content"]
+        return finish(tools, capability, input, **view)
 
     assert "page.deploy" in tools.find()
     results, _ = run("web.search", {"query": topic, "count": 3}, select="results[].{title: title, url: url}")

@@ -10,7 +10,7 @@ from mcp.types import CallToolResult, ImageContent, TextContent
 
 from capgate.infra.errors import GatewayError, TooLarge
 from capgate.infra.text import clean, shorten
-from capgate.mcp import cutting, previews, selecting
+from capgate.mcp import cutting, previews, runs, selecting
 from capgate.mcp.arguments import USUAL_WAIT, View
 from capgate.mcp.cutting import compact
 from capgate.mcp.wording import reword, reword_error
@@ -39,7 +39,7 @@ async def job(rt: Runtime, tenant_id: str, job: Job, view: View, answer_by: floa
     if job.error:
         reworded = {part: reword(whole["error"][part], rt.settings.public_url) for part in ("detail", "hint")}
         showing.fields["error"] |= reworded
-    if job.status is not Status.AWAITING_APPROVAL:
+    if job.status is not Status.AWAITING_APPROVAL and not runs.has_a_waiting_step(job):
         showing.fields.pop("approval", None)  # a model would take it for one that is still wanted
     if not job.status.is_final:
         showing.say_how_to_go_on(view)
@@ -68,6 +68,10 @@ class _Showing:
     def say_how_to_go_on(self, view: View) -> None:
         if self.job.status is Status.AWAITING_APPROVAL and (approval := self.job.approval):
             self.notes.append(f"A person must approve this at {approval.url}: tell your user.")
+        elif runs.has_a_waiting_step(self.job) and (approval := self.job.approval):
+            self.notes.append(
+                f"A person must approve a step at {approval.url}: tell your user. The run then goes on by itself."
+            )
         again = {"id": self.job.id, "wait": USUAL_WAIT} | view.model_dump(
             include={"select", "preview"}, exclude_defaults=True
         )
@@ -75,7 +79,7 @@ class _Showing:
 
     async def add_output(self, view: View, seconds: float) -> None:
         if view.select is None:
-            self._show(await asyncio.to_thread(cutting.cut, self.job.output))
+            await self._add_all(is_wanted=self.job.status is Status.SUCCEEDED)
         try:
             async with asyncio.timeout(seconds):
                 if view.select is not None:
@@ -87,6 +91,13 @@ class _Showing:
         except Exception:
             log.exception("showing a job met a fault of ours")
             self._give_up("a fault of ours stopped")
+
+    async def _add_all(self, *, is_wanted: bool) -> None:
+        if runs.is_a_run(self.job) and self.job.output:
+            room = cutting.ROOM if is_wanted else runs.ROOM_UNASKED
+            self._show(await asyncio.to_thread(runs.cut, self.job.output, room))
+        else:
+            self._show(await asyncio.to_thread(cutting.cut, self.job.output))
 
     def _give_up(self, why: str) -> None:
         part = "preview" if "output" in self.fields else "select"
@@ -120,13 +131,20 @@ class _Showing:
                 trouble = "select gave an empty list, as it also does for a field that no item has"
             else:
                 return
+        if runs.is_a_run(self.job):
+            self.notes.append(f"{trouble}. {runs.WHERE_TO_SELECT}")
+            await self._add_all(is_wanted=False)  # a failed run has no result, and its steps say what it made
+            return
         self.notes.append(
             f"{trouble}. It starts inside the output, which has {shorten(_outline(self.job.output), 600)}. "
             "Do not run it again; call job with this id and another select, or none."
         )
 
     async def _add_previews(self) -> None:
-        images = {image["id"]: image for image in previews.images_in(self.job.output)}
+        found = list(previews.images_in(self.job.output))
+        if runs.is_a_run(self.job) and self.job.output:
+            found += await runs.images_left_out(self.rt, self.tenant_id, self.job.output)
+        images = {image["id"]: image for image in found}
         shown = compact(self.fields.get("output"))
         chosen = [image for id, image in images.items() if id in shown] or list(images.values())
         if not chosen:
