@@ -9,7 +9,9 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support", "tests.mcp.clients", "tests.mcp.landing_page")
 
+from tests.support import needs  # noqa: E402
 from tests.support.gateway import Gateway, embedded_services  # noqa: E402
+from tests.support.mcp_server import McpServer  # noqa: E402
 from tests.support.receiver import Receiver  # noqa: E402
 from tests.support.vendors import Vendors  # noqa: E402
 
@@ -53,7 +55,8 @@ def vendors():
 
 @pytest.fixture(scope="session")
 def shared_gateway(services, vendors, tmp_path_factory):
-    with Gateway(services, tmp_path_factory.mktemp("gateway"), vendors.config(), apis=2) as running:
+    folder, model = tmp_path_factory.mktemp("gateway"), needs.embedding_model_if_any() or "none"
+    with Gateway(services, folder, vendors.config(), apis=2, embedding_model=model) as running:
         yield running
 
 
@@ -101,6 +104,12 @@ def script(vendors):
 def receiver():
     with Receiver() as server:
         yield server
+
+
+@pytest.fixture
+def server():
+    with McpServer() as running:
+        yield running
 
 
 def _faults(gateway):

@@ -36,6 +36,8 @@ from capgate.runtime.context import Runtime
 from capgate.runtime.limits.quotas import QuotaGate
 from capgate.runtime.limits.rates import RateLimiter
 from capgate.runtime.routing.route import Route
+from capgate.runtime.search.cache import IndexCache
+from capgate.runtime.search.embedder import Embedder
 
 log = structlog.get_logger()
 
@@ -87,7 +89,9 @@ async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
         parsers = Parsers(seconds=settings.parse_seconds, memory_bytes=settings.parse_memory_bytes)
         for close in (db.close, redis.aclose, http.close, parsers.close):
             stack.push_async_callback(close)
+        embedder = Embedder(settings.embedding_model)
         stack.callback(store.close)
+        stack.callback(embedder.close)
         stack.push_async_callback(_end, asyncio.create_task(signals.listen()))
         yield Runtime(
             settings=settings,
@@ -108,6 +112,8 @@ async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
             metrics=Metrics(),
             browsers=Turns(settings.browsers),
             engines=Turns(settings.engines),
+            embedder=embedder,
+            indexes=IndexCache(settings.index_memory_bytes),
         )
 
 
@@ -132,7 +138,7 @@ def _catalog(
         providers.setdefault(sandbox.NAME, Sandbox(settings.public_url))
     served = {model.capability for model in models}
     unserved = {name: lack for name, lack in lacking.items() if name not in served}
-    return Catalog(capabilities, models, providers, unserved)
+    return Catalog(capabilities, models, providers, unserved, [name for each in FEATURES for name in each.families])
 
 
 async def _end(task: asyncio.Task[None]) -> None:

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from capgate.api.parsing import parse_json
 from capgate.infra.errors import InvalidInput, TooLarge
+from capgate.infra.strict_json import parse_json
 from tests.support.client import ok, refusal
 
 RUN = "/v1/run/web.search"

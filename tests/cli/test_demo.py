@@ -16,6 +16,8 @@ def test_the_demo_runs_real_jobs_once_leaves_one_approval_and_spends_at_no_vendo
         assert {job["provider"] for job in jobs} == {"sandbox", None}
         unusual = [(job["capability"], job["status"]) for job in jobs if job["status"] != "succeeded"]
         assert unusual == [("page.deploy", "awaiting_approval"), ("drive.read", "failed")]
+        (run,) = (job for job in jobs if job["capability"] == "workflow.run")
+        assert {job["step"] for job in jobs if job["parent_id"] == run["id"]} == {"poster", "badge", "flyer", "send"}
         assert f"{dev.env['CAPGATE_URL']}/console" in dev.output
         assert "1 job waits for your decision" in words_of(Console(dev.env["CAPGATE_URL"], dev.owner.key).page(""))
     with Dev(tmp_path, "--demo", environment=environment) as dev:

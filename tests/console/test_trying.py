@@ -51,7 +51,7 @@ def form_of(page):
 @pytest.mark.parametrize("capability", BUILT_IN, ids=lambda capability: capability.name)
 def test_every_example_comes_back_from_its_form_as_it_went_in(capability):
     fields = schema_form.fields_of(capability.input.model_json_schema())
-    assert schema_form.read(fields, schema_form.filled_with(fields, capability.example)) == capability.example
+    assert schema_form.read(fields, schema_form.filled_with(fields, capability.example), 64) == capability.example
 
 
 def test_a_plugins_fields_get_the_controls_that_suit_them():
@@ -59,23 +59,24 @@ def test_a_plugins_fields_get_the_controls_that_suit_them():
     assert [field.name for field in FIELDS if field.required] == ["token"]
     assert [field.name for field in FIELDS if field.secret] == ["accounts"]
     typed = {"token": " t ", "size": "2", "tone": "", "loud": "no", "ratio": " 0.5", "tags": "a b\n\n c\n"}
-    read = schema_form.read(FIELDS, {f"input.{name}": text for name, text in typed.items()})
+    read = schema_form.read(FIELDS, {f"input.{name}": text for name, text in typed.items()}, 64)
     assert read == {"token": "t", "size": 2, "loud": False, "ratio": 0.5, "tags": ["a b", "c"]}
-    assert schema_form.read(FIELDS, {"clear.tags": "on", "clear.token": "on"}) == {"tags": None}
+    assert schema_form.read(FIELDS, {"clear.tags": "on", "clear.token": "on"}, 64) == {"tags": None}
 
 
 @pytest.mark.parametrize(
     ("name", "text", "words"),
     [
         *(("ratio", text, "should be a number") for text in ("1,5", "NaN", "1e999", "true")),
-        *(("either", text, "should be JSON") for text in ("{", '"\\ud800"', "[" * 10_000)),
+        *(("either", text, "not valid JSON") for text in ("{", '"\\ud800"')),
+        *(("either", text, "limit of 64 levels") for text in ("[" * 10_000, "[" * 65 + "]" * 65)),
         ("either", '{"\\u0000": 1}', "cannot be stored"),
     ],
     ids=lambda text: text[:20],
 )
 def test_text_that_cannot_be_read_names_its_field(name, text, words):
     with pytest.raises(InvalidInput, match=rf"input\.{name}: .*{words}"):
-        schema_form.read(FIELDS, {f"input.{name}": text})
+        schema_form.read(FIELDS, {f"input.{name}": text}, 64)
 
 
 def test_every_capability_is_listed_and_has_a_form(tenant, console):

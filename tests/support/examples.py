@@ -3,6 +3,7 @@
 import json
 import re
 
+from capgate.capabilities.skill.saving import SAVE
 from capgate.providers.sandbox.sound import sample_speech
 from tests.support import media
 from tests.support.loopback import reply
@@ -27,6 +28,9 @@ def made_real(capability, example, tenant, receiver):
         wanted.append(example["path"])
     if capability == "page.deploy" and "folder" in example:
         wanted.append(example["folder"])
+    if capability == "memory.import":
+        line = {"path": wanted.pop(), "text": '{"text": "A fact."}'}
+        tenant.succeed("drive.upload", {"files": [line]})
     for path in wanted:
         file = path if "." in path else f"{path}/index.html"
         for content in (PAGE, PAGE + b"And more."):
@@ -39,6 +43,12 @@ def made_real(capability, example, tenant, receiver):
             tenant.succeed(
                 "page.deploy", {"site": example["site"], "files": [{"path": "index.html", "text": f"{version}"}]}
             )
-    if capability == "job.undo":
+    if capability == "memory.delete":
+        example["id"] = tenant.succeed("memory.save", {"text": "A fact."})["memory"]["id"]
+    if capability.startswith("skill.") and "name" in example:
+        saved = tenant.succeed("skill.save", dict(SAVE.example))
+        tenant.succeed("skill.test", saved)
+        tenant.succeed("skill.activate", saved)
+    if "job_id" in example:
         example["job_id"] = tenant.finish("drive.upload", {"files": [{"path": "undo.txt", "text": "x"}]})["id"]
     return example

@@ -114,6 +114,7 @@ class Gateway:
             "config": folder / "capgate.toml",
             "public_url": self.url or "http://127.0.0.1:8000",
             "outbound_allow": ALLOWED_HOST,
+            "embedding_model": "none",
         }
         chosen = own | (HURRIED if hurried else {}) | settings
         self.environment = clean_environment() | shared | KEYS | _variables(chosen) | (environment or {})

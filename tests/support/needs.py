@@ -1,9 +1,15 @@
 """What a test may lack. It then skips with the reason; `.ci/run` provides everything, and fails on a skip."""
 
+import functools
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import pytest
+from huggingface_hub import hf_hub_download
+
+from capgate.infra.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 
@@ -14,6 +20,21 @@ def shared(path):
     if not found.exists():
         pytest.skip(f"{path} is not in a folder named shared beside the checkout")
     return found
+
+
+@functools.cache
+def embedding_model_if_any():
+    """The folder of the default model, which is fetched once and then found in the hub's cache."""
+    repository = Settings.model_fields["embedding_model"].default
+    for options in ({"local_files_only": True}, {}):
+        with suppress(OSError, httpx.HTTPError):
+            paths = [hf_hub_download(repository, file, **options) for file in ("onnx/model.onnx", "tokenizer.json")]
+            return Path(paths[-1]).parent
+    return None
+
+
+def embedding_model():
+    return embedding_model_if_any() or pytest.skip("the embedding model cannot be fetched from the hub")
 
 
 def program(name):

@@ -14,6 +14,7 @@ from capgate.runtime.artifacts import objects
 from capgate.runtime.artifacts import service as artifacts
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import sweep as jobs
+from capgate.runtime.search import indexing
 from capgate.runtime.webhooks import courier
 
 log = structlog.get_logger()
@@ -27,7 +28,8 @@ class Sweeper:
         self._postgres_seen_at = self._postgres_steady_since = time.monotonic()
 
     async def run(self) -> None:
-        urgent = (self._requeue, jobs.expire, courier.nudge_due)
+        loops = [loop for feature in self._rt.features for loop in feature.loops]
+        urgent = (self._requeue, jobs.expire, courier.nudge_due, indexing.embed_for_ever, *loops)
         housekeeping = (jobs.forget_old, courier.forget_old, artifacts.expire, objects.delete_loose)
         chores = [chore for feature in self._rt.features for chore in feature.chores]
         often = self._rt.settings.sweep_seconds

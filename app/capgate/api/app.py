@@ -11,13 +11,13 @@ from fastapi import FastAPI
 
 from capgate.api import openapi, problems
 from capgate.api.envelope import Envelope
-from capgate.api.parsing import parse_json
 from capgate.api.routes import ROUTERS, public
 from capgate.api.visits import PagesGate
 from capgate.console import pages
 from capgate.console.rendering import Templates
 from capgate.infra.logs import configure_logs
 from capgate.infra.settings import Settings
+from capgate.infra.strict_json import parse_json
 from capgate.mcp.server import open_endpoint
 from capgate.runtime.context import Runtime
 from capgate.wiring import open_runtime

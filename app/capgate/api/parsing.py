@@ -1,27 +1,19 @@
 """The checks on a request's address and JSON body that come before any schema."""
 
 import asyncio
-import codecs
-import math
-import re
 from collections.abc import Collection
-from typing import Any
 from urllib.parse import unquote_to_bytes
 
-import pydantic_core
 from fastapi import Request
 
 from capgate.infra.errors import FieldError, InvalidInput, TooLarge
 from capgate.infra.http import read_at_most
 from capgate.infra.schema import MOST_FAULTS_REPORTED
 from capgate.infra.settings import Settings
+from capgate.infra.strict_json import HOLDS_NUL, parse_json
 from capgate.infra.text import byte_size, shorten, suggest
 
 _OFF_THE_LOOP_BYTES = 64 * 1024
-# Validation builds a fault for each bad key, on the event loop. A million of them would stall every tenant.
-_MOST_KEYS = 10_000
-_NUL = "holds the character U+0000, which cannot be stored"
-_HALF_A_PAIR = re.compile("lone leading surrogate in hex escape|unexpected end of hex escape")
 
 
 def check_address(request: Request, parameters: Collection[str] | None) -> None:
@@ -29,7 +21,7 @@ def check_address(request: Request, parameters: Collection[str] | None) -> None:
     raw = unquote_to_bytes(request.scope["raw_path"] + b"?" + request.scope["query_string"])
     try:
         if "\0" in raw.decode():
-            raise InvalidInput(f"The address {_NUL}.")
+            raise InvalidInput(f"The address {HOLDS_NUL}.")
     except UnicodeDecodeError:
         raise InvalidInput("The address is not UTF-8. Percent-encode its text as UTF-8.") from None
     if parameters is not None and (unknown := [name for name in request.query_params if name not in parameters]):
@@ -63,55 +55,6 @@ class JsonRequest(Request):
         elif body:
             parsed._json = parse_json(body, settings.max_json_depth)
         return parsed
-
-
-def parse_json(body: bytes, max_depth: int) -> Any:
-    try:
-        text = body.removeprefix(codecs.BOM_UTF8).decode()
-    except UnicodeDecodeError as error:
-        raise InvalidInput(f"The body is not UTF-8, at byte {error.start}.", hint="Encode the JSON as UTF-8.") from None
-    try:
-        value = pydantic_core.from_json(text, allow_inf_nan=False)
-    except ValueError as error:
-        if "recursion limit" in str(error):
-            raise _too_deep(max_depth) from None
-        # The parser's words for a lone surrogate, which is what is left when a string is cut in mid-emoji.
-        cause = _HALF_A_PAIR.sub("a string holds half of a surrogate pair", str(error))
-        raise InvalidInput(f"The body is not valid JSON: {cause}.") from None
-    _check(value, [], max_depth)
-    return value
-
-
-def _check(value: Any, place: list[str | int], max_depth: int) -> None:
-    kind = type(value)
-    if kind is dict or kind is list:
-        if len(place) >= max_depth:
-            raise _too_deep(max_depth)
-        if kind is dict:
-            _check_keys(value, place)
-        for key, item in value.items() if kind is dict else enumerate(value):
-            place.append(key)
-            _check(item, place, max_depth)
-            place.pop()
-    elif kind is str and "\0" in value:
-        raise InvalidInput.of(FieldError(_name(place), _NUL))
-    elif kind is float and not math.isfinite(value):
-        raise InvalidInput.of(FieldError(_name(place), "is too large a number"))
-
-
-def _check_keys(keys: Collection[str], place: list[str | int]) -> None:
-    if len(keys) > _MOST_KEYS:
-        raise TooLarge(f"{_name(place)} has more than the limit of {_MOST_KEYS:,} keys in one object.")
-    if "\0" in "".join(keys):
-        raise InvalidInput.of(FieldError(_name(place), f"has a key that {_NUL}"))
-
-
-def _name(place: list[str | int]) -> str:
-    return shorten(".".join(map(str, place)), 200) or "body"
-
-
-def _too_deep(max_depth: int) -> TooLarge:
-    return TooLarge(f"The JSON is nested deeper than the limit of {max_depth} levels.", hint="Flatten it.")
 
 
 def _too_large(settings: Settings) -> TooLarge:

@@ -2,8 +2,12 @@
 
 from capgate.capabilities import artifact, describe, drive, page, undo, workflow
 from capgate.capabilities.audio import music, speak, transcribe
+from capgate.capabilities.feedback import feature as feedback
 from capgate.capabilities.image import edit, transform, upscale
 from capgate.capabilities.image import generate as image
+from capgate.capabilities.memory import feature as memory
+from capgate.capabilities.mounted import feature as mounted
+from capgate.capabilities.skill import feature as skill
 from capgate.capabilities.video import compose
 from capgate.capabilities.video import generate as video
 from capgate.capabilities.web import answer, crawl, read, screenshot, search
@@ -25,5 +29,9 @@ FEATURES = (
     page.FEATURE,
     undo.FEATURE,
     workflow.FEATURE,
+    memory.FEATURE,
+    skill.FEATURE,
+    feedback.FEATURE,
+    mounted.FEATURE,
 )
 BUILT_IN = tuple(capability for feature in FEATURES for capability in feature.capabilities)

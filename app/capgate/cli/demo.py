@@ -38,11 +38,22 @@ class _Caller:
 
     def run(self, capability: str, goal: str, **input: Any) -> Any:
         """The job; or None where a real vendor would do the work, since a demo must not spend money."""
-        models = self.call("GET", f"/capabilities/{capability}")["models"]
-        if models and models[0]["provider"] not in _COSTS_NOTHING:
+        if (choice := self._free_model(capability)) is None:
             return None
-        model = models[0]["name"] if models else None
-        return self.call("POST", f"/run/{capability}", {"input": input, "goal": goal, "model": model, "wait": 50})
+        return self.call("POST", f"/run/{capability}", {"input": input, "goal": goal, "wait": 50, **choice})
+
+    def step(self, step_id: str, capability: str, check: str | None = None, **input: Any) -> dict[str, Any] | None:
+        """For a workflow; or None, as from `run`."""
+        if (choice := self._free_model(capability)) is None:
+            return None
+        return {"id": step_id, "capability": capability, "input": input, "check": check, **choice}
+
+    def _free_model(self, capability: str) -> dict[str, str] | None:
+        """As a request's fields: none for a capability without models."""
+        models = self.call("GET", f"/capabilities/{capability}")["models"]
+        if not models:
+            return {}
+        return {"model": models[0]["name"]} if models[0]["provider"] in _COSTS_NOTHING else None
 
     def picture(self, path: str, prompt: str, goal: str) -> list[dict[str, str]]:
         """As entries for the drive: one, or none."""
@@ -56,6 +67,7 @@ def fill(settings: Mapping[str, str]) -> None:
         researcher, designer = (_Caller(http, settings["CAPGATE_API_KEY"], name) for name in ("researcher", "designer"))
         _research(researcher)
         _launch(designer)
+        _announce(designer)
         policy = owner.call("GET", "/policy")
         owner.call("PUT", "/policy", policy | {"rules": [*_RULES, *policy["rules"]]})
         _update(designer)
@@ -78,6 +90,25 @@ def _launch(agent: _Caller) -> None:
     agent.run("music.generate", "Music for the clip", prompt="Calm chimes for a winter morning", seconds=8)
     agent.run("drive.upload", goal, folder=_SITE, files=[{"path": "index.html", "markdown": _FIRST}, *hero])
     agent.run("page.deploy", goal, site=_SITE, folder=_SITE)
+
+
+def _announce(agent: _Caller) -> None:
+    """One workflow: two pictures side by side, a flyer made of them, and a link to it."""
+    drawn = [
+        agent.step("poster", "image.generate", "images", prompt="A fox on a ridge at dusk", aspect_ratio="3:2"),
+        agent.step("badge", "image.generate", prompt="A round badge with a paw print"),
+    ]
+    pictures = [step for step in drawn if step]
+    names = [step["id"] for step in pictures]
+    text = "# Walk the Fox Trail\n" + "".join(f"\n![The {name}]({name}.png)\n" for name in names)
+    files = [{"path": f"{name}.png", "source": "${{ steps." + name + ".images[0].id }}"} for name in names]
+    flyer = agent.step(
+        "flyer", "drive.upload", "files", folder="flyer", files=[{"path": "flyer.md", "text": text}, *files]
+    )
+    send = agent.step("send", "drive.share", path="${{ steps.flyer.files[0].path }}")
+    agent.run(
+        "workflow.run", "Make a flyer, and send it to the printer", steps=[*pictures, flyer, send], on_failure="undo"
+    )
 
 
 def _update(agent: _Caller) -> None:

@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import pydantic_core
-
-from capgate.infra.errors import FieldError, InvalidInput
-from capgate.infra.text import clean
+from capgate.infra.errors import FieldError, GatewayError, InvalidInput
+from capgate.infra.strict_json import parse_json
 
 Schema = Mapping[str, Any]
 Kind = Literal["text", "prose", "password", "number", "choice", "lines", "json"]
@@ -52,7 +51,7 @@ class FormField:
                 return json.dumps(value, indent=2, ensure_ascii=False)
         return str(value)
 
-    def value_of(self, text: str) -> Any:
+    def value_of(self, text: str, max_depth: int) -> Any:
         """Only as far as text must be turned into JSON. The capability validates it, as it does any input."""
         match self.kind:
             case "text":
@@ -64,7 +63,7 @@ class FormField:
             case "number":
                 return _number(text)
             case "json":
-                return _json(text)
+                return parse_json(text.encode(), max_depth, "value")
         return text
 
 
@@ -93,7 +92,7 @@ def filled_with(fields: Sequence[FormField], values: Mapping[str, Any]) -> dict[
     return {field.key: field.text_of(values.get(field.name)) for field in fields}
 
 
-def read(fields: Sequence[FormField], form: Mapping[str, str]) -> dict[str, Any]:
+def read(fields: Sequence[FormField], form: Mapping[str, str], max_depth: int) -> dict[str, Any]:
     """A blank field is left out."""
     values: dict[str, Any] = {}
     faults = []
@@ -102,12 +101,12 @@ def read(fields: Sequence[FormField], form: Mapping[str, str]) -> dict[str, Any]
         try:
             if field.clearable and form.get(field.clear_key):
                 if text:
-                    raise ValueError("Give a value or remove it, not both")
+                    raise InvalidInput("Give a value or remove it, not both")
                 values[field.name] = None
             elif text.strip() or (text and field.kind == "password"):
-                values[field.name] = field.value_of(text)
-        except ValueError as error:
-            faults.append(FieldError(field.key, str(error)))
+                values[field.name] = field.value_of(text, max_depth)
+        except GatewayError as error:
+            faults.append(FieldError(field.key, error.detail))
     if faults:
         raise InvalidInput.of(*faults)
     return values
@@ -162,21 +161,8 @@ def _holds_a_password(schema: Any, root: Schema, followed: set[str]) -> bool:
 
 
 def _number(text: str) -> int | float:
-    try:
-        value = _json(text)
-    except ValueError:
-        value = None
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        raise ValueError("Input should be a number, such as 1200 or 0.5")
-    return value
-
-
-def _json(text: str) -> Any:
-    try:
-        value = pydantic_core.from_json(text, allow_inf_nan=False)
-        json.dumps(value, allow_nan=False)  # 1e999 is read as infinity
-    except ValueError as error:
-        raise ValueError(f"Input should be JSON: {error}") from None
-    if clean(value) != value:
-        raise ValueError("Input holds the character U+0000, which cannot be stored")
-    return value
+    with suppress(GatewayError):
+        value = parse_json(text.encode(), max_depth=0)
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            return value
+    raise InvalidInput("Input should be a number, such as 1200 or 0.5")

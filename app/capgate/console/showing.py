@@ -1,6 +1,7 @@
 """What there is to show in a job: its files, its links, and how its time went."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -12,6 +13,7 @@ from yarl import URL
 
 from capgate.console.wording import describe
 from capgate.infra.errors import NotFound
+from capgate.infra.text import shorten
 from capgate.runtime.artifacts import inputs, service
 from capgate.runtime.artifacts.schemas import Artifact
 from capgate.runtime.audit.schemas import Event
@@ -19,8 +21,10 @@ from capgate.runtime.catalog.intent import Pins
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import pins
 from capgate.runtime.jobs.record import JobRecord
+from capgate.runtime.jobs.schemas import Job
 
 MOST_SHOWN = 24
+_FIELDS_IN_A_GIST = 2
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,30 @@ def span(length: timedelta) -> str:
         return f"{seconds:.1f} s"
     minutes, seconds = divmod(int(seconds), 60)
     return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def presented(rt: Runtime, job: JobRecord) -> Job:
+    """With no approval but its own. The API shows a waiting step's on its run, where nothing can be decided."""
+    return job.present(rt.links).model_copy(update={"approval": job.approval})
+
+
+def gist(output: Mapping[str, Any]) -> list[str]:
+    """A few words on the first fields of an output."""
+    said = ((name, _in_brief(value)) for name, value in output.items())
+    return list(islice((f"{name}: {words}" for name, words in said if words), _FIELDS_IN_A_GIST))
+
+
+def _in_brief(value: Any) -> str:
+    match value:
+        case [{"path": str(path)}]:
+            return shorten(path)
+        case [_, *others]:
+            return f"{len(value):,} item{'s' * bool(others)}"
+        case str():
+            return shorten(value.strip())
+        case int() | float():
+            return json.dumps(value)
+    return ""
 
 
 def files_and_links(output: Any) -> tuple[list[Artifact], list[Link]]:

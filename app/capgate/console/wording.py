@@ -72,6 +72,8 @@ def _decided(verdict: str) -> Callable[[Data], str]:
 
 def _progress(data: Data) -> str:
     how_far = f" ({data.get('done') or 0:,} of {data['total']:,})" if data.get("total") else ""
+    if ": " in data["message"]:  # a run's, such as "running: hero"
+        return f"{data['message'][0].upper()}{data['message'][1:]}{how_far}"
     return f"Working{_optional(': {}', data['message'])}{how_far}"
 
 
@@ -119,6 +121,15 @@ def _secret_rotated(data: Data) -> str:
     return f"Replaced the signing secret of {whose}. {_grace(data)}"
 
 
+def _server_refreshed(data: Data) -> str:
+    changes = "; ".join(
+        f"{kind} {', '.join(data[kind]) if count <= 3 else f'{count:,}'}"
+        for kind, count in data["counts"].items()
+        if count
+    )
+    return f"Read {_count(data['tools'], 'tool')} from {data['server']}: {changes or 'no change'}"
+
+
 WORDS: dict[str, str | Callable[[Data], str]] = {
     "job.awaiting_approval": lambda data: (
         f"Asked for approval of {data['capability']}{_credits(', holding {}', data.get('reserved'))}"
@@ -148,6 +159,8 @@ WORDS: dict[str, str | Callable[[Data], str]] = {
     "job.failed": _ended("Failed"),
     "job.canceled": _ended("Canceled"),
     "job.undone": "Undone",
+    "job.step_failed": lambda data: f"Step {data['step']} did not pass: {_spaced(data['code'])}",
+    "job.step_reused": "Reused step {step} of an earlier run",
     "usage.threshold": lambda data: f"Reached {data['percent']}% of a limit. {use_of(data)}",
     "tenant.created": "Created the tenant “{after[name]}”",
     "tenant.renamed": "Renamed the tenant from “{before[name]}” to “{after[name]}”",
@@ -162,6 +175,21 @@ WORDS: dict[str, str | Callable[[Data], str]] = {
     "webhook.deleted": lambda data: f"Deleted {_webhook(data)}",
     "webhook.secret_rotated": _secret_rotated,
     "webhook.replayed": lambda data: f"Sent {data['type']} to {URL(data['url']).host} again",
+    "job.calling": "Sent the call to its server",
+    "server.mounted": lambda data: f"Mounted the server {data['server']}, at {URL(data['url']).host}",
+    "server.refresh_asked": "Asked for the tools of {server} to be read again",
+    "server.refreshed": _server_refreshed,
+    "server.refresh_failed": "The server {server} failed. {reason}",
+    "server.removed": "Removed the server {server}",
+    "skill.saved": "Saved version {version} of the skill {skill}",
+    "skill.tested": lambda data: (
+        f"Version {data['version']} of {data['skill']} {'passed' if data['passed'] else 'failed'} its tests"
+    ),
+    "skill.activated": lambda data: (
+        f"Activated version {data['version']} of the skill {data['skill']}{_optional(', in place of {}', data['before'])}"
+    ),
+    "skill.restored": "Put the skill {skill} back as it was",
+    "skill.deleted": "Deleted the skill {skill}",
     "storage.purged": lambda data: (
         f"Purged old versions, which freed {byte_size(data['before']['bytes'] - data['after']['bytes'])}"
     ),

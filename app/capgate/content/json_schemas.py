@@ -30,11 +30,11 @@ def plain(root: Schema) -> Schema:
         for word, value in schema.items():
             if word in _ONE:
                 result[word] = visit(value, within)
-            elif word in _SEVERAL:
+            elif word in _SEVERAL and isinstance(value, list):
                 result[word] = [visit(each, within) for each in value]
-            elif word in _BY_NAME:
+            elif word in _BY_NAME and isinstance(value, dict):
                 result[word] = {name: visit(each, within) for name, each in value.items()}
-            elif word == "description":
+            elif word == "description" and isinstance(value, str):
                 result[word] = " ".join(value.split())
             elif not _says_nothing(word, value):
                 result[word] = value
@@ -81,7 +81,7 @@ def _says_nothing(word: str, value: Any) -> bool:
     return (
         word in _UNSAID
         or (word, value) in (("default", None), ("minLength", 1))
-        or (word == "maximum" and value >= _NO_REAL_LIMIT)
+        or (word == "maximum" and isinstance(value, int | float) and value >= _NO_REAL_LIMIT)
     )
 
 

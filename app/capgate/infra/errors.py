@@ -10,7 +10,7 @@ GatewayError
 └── JobFailure, which only ends a job
       ProviderUnavailable  ProviderRejected  ContentRefused  OutcomeUnknown  Timeout
       BlockedAddress  FetchFailed  UnsupportedType  StorageUnavailable  ApprovalDenied  ApprovalExpired
-      CheckFailed  StepFailed
+      CheckFailed  StepFailed  ToolError
 
 StartupError, for the operator: a process cannot start
 """
@@ -298,6 +298,13 @@ class StepFailed(JobFailure):
 
     code = "step_failed"
     hint = "Follow that step's own hint, and run the workflow again with resume_from."
+
+
+class ToolError(JobFailure):
+    """A mounted server's tool answered with an error."""
+
+    code = "tool_error"
+    hint = "The detail is the tool's own. Change the input as it says; the tool may have done a part of its work."
 
 
 class ApprovalExpired(JobFailure):

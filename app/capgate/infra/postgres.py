@@ -26,7 +26,7 @@ from capgate.infra.turns import Turns
 log = structlog.get_logger()
 
 # The newest migration that this code needs.
-SCHEMA_REVISION = "0011"
+SCHEMA_REVISION = "0015"
 
 metadata = sa.MetaData(
     naming_convention={

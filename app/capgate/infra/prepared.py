@@ -19,7 +19,7 @@ def to_json(value: Any) -> str:
     return pydantic_core.to_json(value).decode()
 
 
-_DIALECT = PGDialect_asyncpg(json_serializer=to_json, paramstyle="numeric_dollar")
+_DIALECT = PGDialect_asyncpg(json_serializer=to_json, paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 
 
 def driver_of(connection: AsyncConnection) -> Any:

@@ -177,6 +177,11 @@ class Settings(DatabaseSettings):
     engines: PositiveInt = 2
     engine_memory_bytes: Size = ByteSize(4096 * MB)
 
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
+    index_memory_bytes: Size = ByteSize(512 * MB)
+    max_tools: PositiveInt = 50_000
+    max_memories: PositiveInt = 10_000
+
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     log_format: Literal["json", "text"] = "json"
 

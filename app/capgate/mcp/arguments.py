@@ -9,8 +9,9 @@ from capgate.content import json_schemas
 from capgate.infra.errors import FieldError, InvalidInput
 from capgate.infra.schema import Input, field_errors
 from capgate.infra.text import shorten
-from capgate.mcp import selecting
+from capgate.mcp import runs, selecting
 from capgate.runtime.catalog import describe
+from capgate.runtime.catalog.capability import AnyCapability
 from capgate.runtime.catalog.catalog import Catalog
 from capgate.runtime.jobs.schemas import RunRequest, Wait
 
@@ -56,17 +57,32 @@ def validate(model: type[Arguments], given: dict[str, Any]) -> Arguments:
         raise InvalidInput.of(*field_errors(error.errors(), model), hint="Correct the call. Nothing ran.") from None
 
 
-def for_run(catalog: Catalog, given: dict[str, Any], parse_json: JsonParser, max_depth: int) -> RunArguments:
+def for_run(
+    catalog: Catalog, capability: AnyCapability | None, given: dict[str, Any], parse_json: JsonParser, max_depth: int
+) -> RunArguments:
+    """`capability` is the one that the arguments name, if they name any."""
     given = {"input": {}} | given
-    if isinstance(name := given.get("capability"), str):
-        schema = json_schemas.plain(describe.input_schema(catalog.capability(name)))
+    if capability:
+        schema = json_schemas.plain(describe.input_schema(capability))
         expected = {
             "type": "object",
             "properties": {"input": schema | {"type": "object"}, "metadata": {"type": "object"}},
         }
-        given = _Unquoter(parse_json, max_depth).unquote(given, expected, ())
-        _check_places(name, schema, given)
+        unquoter = _Unquoter(parse_json, max_depth)
+        given = unquoter.unquote(given, expected, ())
+        if capability.name == runs.WORKFLOW and isinstance(given["input"], dict):
+            _unquote_steps(catalog, given["input"].get("steps"), unquoter)
+        _check_places(capability.name, schema, given)
     return validate(RunArguments, given)
+
+
+def _unquote_steps(catalog: Catalog, steps: Any, unquoter: "_Unquoter") -> None:
+    """A step's input is read as it would be in a call of its own."""
+    for index, step in enumerate(steps if isinstance(steps, list) else ()):
+        match step:
+            case {"capability": str(name), "input": dict(given)} if name in catalog.capabilities:
+                schema = json_schemas.plain(describe.input_schema(catalog.capability(name)))
+                step["input"] = unquoter.unquote(given, schema, ("input", "steps", index, "input"))
 
 
 def _check_places(name: str, schema: dict[str, Any], given: dict[str, Any]) -> None:

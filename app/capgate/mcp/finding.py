@@ -1,17 +1,20 @@
 """The catalog in few tokens: the instructions, the index, the best matches, and one capability in full."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 from capgate.content import json_schemas
 from capgate.infra.errors import NotConfigured
+from capgate.mcp import runs
 from capgate.mcp.arguments import FindArguments
 from capgate.mcp.cutting import compact
 from capgate.mcp.wording import reword
 from capgate.providers.sandbox import models as sandbox
-from capgate.runtime.catalog import describe
+from capgate.runtime.catalog import describe, finding
+from capgate.runtime.catalog.capability import Effect
 from capgate.runtime.catalog.catalog import Catalog
+from capgate.runtime.catalog.describe import CapabilityDetail, CapabilityQuery, CapabilitySummary
 from capgate.runtime.context import Runtime
 from capgate.runtime.limits import usage
 from capgate.runtime.policy.withholding import catalog_under
@@ -30,7 +33,7 @@ def instructions(catalog: Catalog) -> str:
         "Use find to get a capability's name and input, then run it. If the job has not ended, wait with job; "
         "never run it again. Files pass between capabilities by artifact id (art_…), drive:/path or URL, "
         "so never copy their content. Use select to keep a result small, and preview to see images. "
-        "After an error, follow its hint."
+        f"{runs.WORKFLOW} chains steps in one call. After an error, follow its hint."
     )
 
 
@@ -41,15 +44,37 @@ async def find(rt: Runtime, tenant: Tenant, asked: FindArguments) -> str:
             if name.rpartition(".")[0] == family:
                 raise refusal
     if asked.name and asked.name.removesuffix(".*") not in _families(catalog).keys() - catalog.capabilities.keys():
-        return _in_full(catalog, asked.name, rt.settings.public_url)
+        return await _by_name(rt, tenant, catalog, asked.name)
     if asked.name:
-        return _signatures(catalog, _families(catalog)[asked.name.removesuffix(".*")][:_MOST_LISTED])
+        names = _families(catalog)[asked.name.removesuffix(".*")][:_MOST_LISTED]
+        return _signatures(catalog, [describe.summarise(catalog.capability(name)) for name in names])
     if asked.query:
-        found = describe.search(catalog, describe.CapabilityQuery(query=asked.query, limit=MOST_MATCHES)).data
-        names = [each.name for each in found]
-        return _signatures(catalog, names) if names else f"Nothing matches. There are:\n{index(catalog)}"
+        found = (await finding.search(rt, tenant, CapabilityQuery(query=asked.query, limit=MOST_MATCHES))).data
+        return _signatures(catalog, found) if found else f"Nothing matches. There are:\n{index(catalog)}"
     left = (await usage.usage_of(rt.db, tenant.id)).credits.remaining
-    return f"{index(catalog)}\nCredits left this month: {'no limit' if left is None else left}."
+    listed = index(catalog) + await _the_tenants_own(rt, tenant)
+    return f"{listed}\nCredits left this month: {'no limit' if left is None else left}."
+
+
+async def _by_name(rt: Runtime, tenant: Tenant, catalog: Catalog, name: str) -> str:
+    """A name such as `mcp.wiki` or `mcp.wiki.*` lists that server's tools."""
+    for prefix in catalog.families:
+        if name.startswith(prefix) and "." not in (server := name.removeprefix(prefix).removesuffix(".*")):
+            found = await finding.search(rt, tenant, CapabilityQuery(server=server, limit=_MOST_LISTED))
+            more = '\nIt has more: find {"query":…} searches them.' if found.next_cursor else ""
+            if found.data:
+                return _signatures(catalog, found.data) + more
+    return _in_full(catalog, await finding.in_full(rt, tenant, name), rt.settings.public_url)
+
+
+async def _the_tenants_own(rt: Runtime, tenant: Tenant) -> str:
+    own = await finding.the_tenants_own(rt, tenant)
+    servers = Counter(card["server"] for card in own if card["server"])
+    kinds = {
+        "Mounted tools, found by query": [f"mcp.{server}.* ({count})" for server, count in servers.items()],
+        "Skills": [card["name"] for card in own if not card["server"]],
+    }
+    return "".join(f"\n{kind}: {_some(names)}" for kind, names in kinds.items() if names)
 
 
 def index(catalog: Catalog) -> str:
@@ -74,26 +99,31 @@ def _some(items: Iterable[str], between: str = ", ") -> str:
     return between.join(listed[:_MOST_LISTED] + more)
 
 
-def _signatures(catalog: Catalog, names: list[str]) -> str:
-    found = (describe.describe(catalog, name) for name in names)
-    return "\n".join(
-        [*(f"{each.signature}\n {each.summary} Input like {compact(each.example)}" for each in found), _IN_FULL]
-    )
+def _signatures(catalog: Catalog, found: Iterable[CapabilitySummary]) -> str:
+    def example(name: str) -> str:
+        if name not in catalog.capabilities:
+            return ""
+        lesson = f"\n {runs.FORMAT}" if name == runs.WORKFLOW else ""
+        return f" Input like {compact(dict(catalog.capabilities[name].example))}{lesson}"
+
+    return "\n".join([*(f"{each.signature}\n {each.summary}{example(each.name)}" for each in found), _IN_FULL])
 
 
-def _in_full(catalog: Catalog, name: str, public_url: str) -> str:
-    detail = describe.describe(catalog, name)
-    if name not in (each.name for each in catalog.configured()):
+def _in_full(catalog: Catalog, detail: CapabilityDetail, public_url: str) -> str:
+    name = detail.name
+    if name in catalog.capabilities and name not in (each.name for each in catalog.configured()):
         raise NotConfigured(catalog.lacking.get(name, f"This gateway has no model for {name}."))
     takes, gives = json_schemas.plain(detail.input_schema), json_schemas.plain(detail.output_schema)
     full: dict[str, Any] = {
         "name": name,
-        "summary": reword(detail.summary, public_url),
+        "summary": reword(detail.summary, public_url) if name in catalog.capabilities else detail.summary,
         "effect": detail.effect,
         "input_schema": takes,
         "output": {field: _described(schema) for field, schema in gives.get("properties", {}).items()},
-        "example": {"capability": name, "input": detail.example},
+        "example": {"capability": detail.through or name, "input": detail.example},
     }
+    if detail.instructions:
+        full["instructions"] = detail.instructions
     if '"x-file":true' in compact(takes):
         full["x-file"] = (
             "An artifact id, drive:/path, an http(s) URL or a data URI. For a local file, see artifact.upload_link."
@@ -101,7 +131,7 @@ def _in_full(catalog: Catalog, name: str, public_url: str) -> str:
     if detail.models:
         full["models"] = [_model(model) for model in detail.models]
     else:
-        full["price"] = "free"
+        full["price"] = "that of its steps" if detail.effect == Effect.BY_STEP else "free"
     return compact(full)
 
 

@@ -10,6 +10,7 @@ from capgate.infra.errors import NotFound
 from capgate.infra.text import shorten, suggest
 from capgate.mcp import arguments, finding, results
 from capgate.mcp.arguments import FindArguments, JobArguments, JsonParser
+from capgate.runtime.catalog import lookup
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import service, stop
 from capgate.runtime.tenants.schemas import Caller
@@ -91,8 +92,11 @@ async def _find(call: Call, given: dict[str, Any]) -> CallToolResult:
 
 
 async def _run(call: Call, given: dict[str, Any]) -> CallToolResult:
-    rt = call.rt
-    asked = await asyncio.to_thread(arguments.for_run, rt.catalog, given, call.parse_json, rt.settings.max_json_depth)
+    rt, name = call.rt, given.get("capability")
+    capability = await lookup.capability(rt, call.caller.tenant.id, name) if isinstance(name, str) else None
+    asked = await asyncio.to_thread(
+        arguments.for_run, rt.catalog, capability, given, call.parse_json, rt.settings.max_json_depth
+    )
     job = await service.run(rt, call.caller, asked.capability, asked.request(), asked.idempotency_key)
     return await results.job(rt, call.caller.tenant.id, job, asked, call.answer_by)
 

@@ -1,6 +1,7 @@
 """All that one process holds. `capgate.wiring` builds it; every use case takes it as `rt`."""
 
 import asyncio
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,6 +25,8 @@ from capgate.runtime.catalog.feature import Feature
 from capgate.runtime.limits.quotas import QuotaGate
 from capgate.runtime.limits.rates import RateLimiter
 from capgate.runtime.routing.route import Route
+from capgate.runtime.search.cache import IndexCache
+from capgate.runtime.search.embedder import Embedder
 from capgate.runtime.visits.visit import Host
 
 
@@ -48,10 +51,14 @@ class Runtime:
     """Taken by a tenant for as long as a headless browser runs."""
     engines: Turns
     """Taken by a tenant for as long as a local engine runs: ffmpeg, speech or transcription."""
+    embedder: Embedder
+    indexes: IndexCache
     routes: Mapping[str, Route] = field(default_factory=dict)
     """By provider."""
     password_checks: Turns = field(default_factory=lambda: Turns(4, share=1))
     """Taken for a password while a guess at it is judged: strangers can ask for these, and each is slow."""
+    tool_calls: Turns = field(default_factory=lambda: Turns(sys.maxsize, share=16))
+    """Taken for one of a tenant's servers while it is called, so that a slow one ties up few connections."""
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     quick_jobs: set[asyncio.Task[Any]] = field(default_factory=set)
     """Those running in this process. They outlive the requests that began them."""

@@ -10,6 +10,7 @@ from capgate.api.routes import (
     mcp,
     policy,
     public,
+    servers,
     service,
     webhooks,
 )
@@ -26,6 +27,7 @@ ROUTERS = (
     policy.router,
     policy.owner,
     audit.owner,
+    servers.owner,
     webhooks.router,
     webhooks.owner,
     admin.router,

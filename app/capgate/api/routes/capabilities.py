@@ -4,9 +4,8 @@ from fastapi import APIRouter, Path, Query
 
 from capgate.api.access import CurrentCaller, Rt, TenantRoute
 from capgate.infra.schema import Page
-from capgate.runtime.catalog import describe
+from capgate.runtime.catalog import finding
 from capgate.runtime.catalog.describe import CapabilityDetail, CapabilityQuery, CapabilitySummary
-from capgate.runtime.policy.withholding import catalog_under
 
 router = APIRouter(prefix="/v1/capabilities", route_class=TenantRoute, tags=["capabilities"])
 
@@ -15,8 +14,8 @@ router = APIRouter(prefix="/v1/capabilities", route_class=TenantRoute, tags=["ca
 async def list_capabilities(
     rt: Rt, caller: CurrentCaller, query: Annotated[CapabilityQuery, Query()]
 ) -> Page[CapabilitySummary]:
-    """Those that this gateway can run, best match first. What the policy denies outright is left out."""
-    return describe.search(catalog_under(rt.catalog, caller.tenant.policy), query)
+    """Built-in capabilities, mounted tools and active skills, best match first, less what the policy denies."""
+    return await finding.search(rt, caller.tenant, query)
 
 
 @router.get("/{name}")
@@ -24,4 +23,4 @@ async def get_capability(
     rt: Rt, caller: CurrentCaller, name: Annotated[str, Path(examples=["image.generate"])]
 ) -> CapabilityDetail:
     """All that is needed to call it: schemas, an example, and its models with their prices and options."""
-    return describe.describe(catalog_under(rt.catalog, caller.tenant.policy), name)
+    return await finding.in_full(rt, caller.tenant, name)

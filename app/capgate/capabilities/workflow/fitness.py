@@ -14,13 +14,14 @@ from capgate.infra.errors import Conflict, FieldError, GatewayError, InvalidInpu
 from capgate.infra.schema import Input, field_errors
 from capgate.infra.text import shorten, suggest
 from capgate.runtime.artifacts import inputs
+from capgate.runtime.audit.schemas import Actor
 from capgate.runtime.catalog import describe
 from capgate.runtime.catalog.capability import AnyCapability
 from capgate.runtime.context import Runtime
-from capgate.runtime.jobs import judging
+from capgate.runtime.jobs import asking, judging
 from capgate.runtime.policy.bounds import require_within
 from capgate.runtime.policy.withholding import refusal_of
-from capgate.runtime.tenants.schemas import Tenant
+from capgate.runtime.tenants.schemas import Caller, Tenant
 
 
 class Fault(NamedTuple):
@@ -42,6 +43,8 @@ async def faults(
     given, errors = await asyncio.to_thread(_validated, capability, foreseen)
     if given and not (unserved or foreseen.pending or capability.normalise):
         errors += _objections(rt, capability, given, step.model)
+    if given and capability.tool:
+        errors += await _against_its_schema(rt, tenant, capability, given, foreseen)
     for error in errors:
         yield Fault(error)
     if denial := await _denial(rt, tenant, capability, given, is_whole=not foreseen.pending):
@@ -73,6 +76,17 @@ def _validated(capability: AnyCapability, foreseen: Foreseen) -> tuple[Input | N
         return capability.input.model_validate(foreseen.values), []
     except ValidationError as error:
         return None, field_errors(filter(is_certain, error.errors()), capability.input, under=["input"])
+
+
+async def _against_its_schema(
+    rt: Runtime, tenant: Tenant, capability: AnyCapability, given: Input, foreseen: Foreseen
+) -> list[FieldError]:
+    try:
+        await asking.vetted(rt, Caller(tenant, Actor.SYSTEM), capability, given)
+    except InvalidInput as refusal:
+        unsure = {inputs.field_name(place[:length]) for place in foreseen.pending for length in range(len(place) + 1)}
+        return [each for each in refusal.errors if each.field not in unsure or each.message.startswith("Unknown field")]
+    return []
 
 
 def _objections(rt: Runtime, capability: AnyCapability, given: Input, model: str | None) -> list[FieldError]:

@@ -52,4 +52,4 @@ async def _findings(call_vendors: bool) -> list[Finding]:
             findings += [finding for provider in await health(rt) for finding in providers.as_found(provider)]
         if call_vendors:
             findings += await providers.as_they_answer(rt, configured)
-        return [*findings, *capabilities.findings(rt, plugins)]
+        return [*findings, await capabilities.search(rt), *capabilities.findings(rt, plugins)]

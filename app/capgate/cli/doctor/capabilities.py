@@ -8,6 +8,16 @@ from capgate.providers import config
 from capgate.runtime.context import Runtime
 from capgate.runtime.media import ffmpeg
 
+MODEL_PATIENCE = 60
+
+
+async def search(rt: Runtime) -> Finding:
+    if await rt.embedder.is_ready(MODEL_PATIENCE):
+        return Finding("ok", "Search", f"by keywords and by meaning, with {rt.embedder.source}")
+    why = rt.embedder.lack or f"{rt.embedder.source} did not arrive within {MODEL_PATIENCE} seconds"
+    remedy = "Set CAPGATE_EMBEDDING_MODEL to a model on the hub, or to a folder with model.onnx and tokenizer.json."
+    return Finding("note", "Search", f"by keywords alone: {why.rstrip('.')}. {remedy}")
+
 
 def findings(rt: Runtime, plugins: Plugins) -> Iterator[Finding]:
     for name, reason in plugins.failures.items():

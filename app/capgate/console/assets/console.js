@@ -4,7 +4,12 @@ const EVERY_MS = 2000;
 
 // A part with an id and data-live is replaced when the page, fetched again, has it otherwise. Only pages with
 // data-live="on" somewhere are fetched again.
-const served = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.outerHTML]));
+const served = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, contentOf(part)]));
+
+// Links to files are signed anew for each answer. That is no change, and must not load every image again.
+function contentOf(part) {
+  return part.outerHTML.replace(/\?expires=\d+&amp;signature=[\w-]+/g, "");
+}
 
 async function refresh() {
   const answer = await fetch(location.href, { redirect: "manual" });
@@ -12,8 +17,8 @@ async function refresh() {
   const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
   for (const part of document.querySelectorAll("[data-live]")) {
     const next = fresh.getElementById(part.id);
-    if (!next || next.outerHTML === served.get(part.id) || isInUse(part)) continue;
-    served.set(part.id, next.outerHTML);
+    if (!next || contentOf(next) === served.get(part.id) || isInUse(part)) continue;
+    served.set(part.id, contentOf(next));
     const focused = part.contains(document.activeElement) && document.activeElement.getAttribute("href");
     part.replaceWith(next);
     if (focused) [...next.querySelectorAll("a")].find((link) => link.getAttribute("href") === focused)?.focus();

@@ -3,7 +3,7 @@ from collections.abc import Awaitable, Callable
 import structlog
 from fastapi import APIRouter, Response
 
-from capgate.console import showing
+from capgate.console import run_steps, showing
 from capgate.console.access import Owner, OwnerPage
 from capgate.console.job_rows import JobRows, RowQuery
 from capgate.console.view import PREFIX, parse
@@ -33,9 +33,10 @@ async def approvals_page(view: Owner) -> Response:
 async def approval_page(view: Owner, job_id: str) -> Response:
     rt = view.rt
     record = await service.wait_for_end(rt, view.tenant.id, job_id, 0)
-    job = record.present(rt.links)
+    job = showing.presented(rt, record)
     if job.approval is None:
-        return view.redirect(f"/jobs/{job.id}", "This job needed no approval.")
+        notice = "Each step of this run asks for itself." if record.is_parent else "This job needed no approval."
+        return view.redirect(f"/jobs/{job.id}", notice)
     is_open = job.status is Status.AWAITING_APPROVAL
     preview, no_preview = await _preview(view, job_id) if is_open else (Preview(), None)
     events, _ = await service.history(rt, view.tenant.id, job_id, PageQuery())
@@ -43,6 +44,7 @@ async def approval_page(view: Owner, job_id: str) -> Response:
     return await view.page(
         "owner/approval.html",
         job=job,
+        run=await run_steps.of_job(rt, record),
         action=job.approval.summary.removesuffix(summary.terms(record)),  # the page sets those out by themselves
         is_open=is_open,
         decision=next((event for event in events.data if event.type in _DECISIONS), None),

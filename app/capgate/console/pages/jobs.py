@@ -2,7 +2,7 @@ import secrets
 
 from fastapi import APIRouter, Response
 
-from capgate.console import showing
+from capgate.console import run_steps, showing
 from capgate.console.access import Owner, OwnerPage
 from capgate.console.job_rows import JobRows, RowQuery
 from capgate.console.view import PREFIX, parse
@@ -34,11 +34,14 @@ async def job_page(view: Owner, job_id: str) -> Response:
     rt = view.rt
     record = await service.wait_for_end(rt, view.tenant.id, job_id, 0)
     events, _ = await service.history(rt, view.tenant.id, job_id, view.query(PageQuery, limit=_EVENTS_SHOWN))
-    job = record.present(rt.links)
-    files, links = showing.files_and_links(job.output)
+    job = showing.presented(rt, record)
+    run = await run_steps.of_job(rt, record)
+    # Each step shows what it made.
+    files, links = showing.files_and_links((job.output or {}).get("result") if run else job.output)
     return await view.page(
         "owner/job.html",
         job=job,
+        run=run,
         took=job.started_at and job.finished_at and showing.span(job.finished_at - job.started_at),
         files=files,
         links=links,
@@ -63,7 +66,7 @@ async def undo_job(view: Owner, job_id: str) -> Response:
         job = await run_once(view, "job.undo", parse(RunRequest, {"input": {"job_id": job_id}, "wait": _PATIENCE}))
     except Conflict as refusal:  # the page was out of date
         return view.redirect(f"/jobs/{job_id}", refusal.detail)
-    if job.status is Status.SUCCEEDED:
+    if job.status is Status.SUCCEEDED and not (job.output or {}).get("not_undone"):
         return view.redirect(f"/jobs/{job_id}", "The job is undone.")
     return lead_to(view, job)
 

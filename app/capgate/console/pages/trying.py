@@ -9,7 +9,7 @@ from capgate.console.pages.jobs import lead_to, new_form_key, run_once
 from capgate.console.schema_form import FormField
 from capgate.console.view import PREFIX, parse
 from capgate.infra.errors import GatewayError, IdempotencyConflict
-from capgate.runtime.catalog import describe
+from capgate.runtime.catalog import describe, lookup
 from capgate.runtime.catalog.capability import AnyCapability
 from capgate.runtime.jobs.quote import quote
 from capgate.runtime.jobs.schemas import Quote, RunRequest
@@ -29,17 +29,17 @@ async def capabilities_page(view: Owner) -> Response:
 
 @router.get("/{name}")
 async def trial_page(view: Owner, name: str) -> Response:
-    capability = view.rt.catalog.capability(name)
+    capability = await lookup.capability(view.rt, view.tenant.id, name)
     example = capability.example if "example" in view.request.query_params else {}
     return await _form(view, capability, schema_form.filled_with(_fields(capability), example))
 
 
 @router.post("/{name}")
 async def try_capability(view: Owner, name: str) -> Response:
-    capability, form = view.rt.catalog.capability(name), view.form
+    capability, form = await lookup.capability(view.rt, view.tenant.id, name), view.form
     try:
         terms = {field: form.get(field, "").strip() or None for field in ("model", "goal")}
-        given = schema_form.read(_fields(capability), form)
+        given = schema_form.read(_fields(capability), form, view.rt.settings.max_json_depth)
         request = parse(RunRequest, {"input": given, "wait": 0 if capability.long else _PATIENCE, **terms})
         if form.get("do") == "run":
             return lead_to(view, await run_once(view, name, request))
@@ -86,4 +86,9 @@ async def _form(
 
 
 def _faults_in(field: FormField, errors: Sequence[tuple[str, str]]) -> str:
-    return " ".join(message for place, message in errors if f"{place}.".startswith(f"{field.key}."))
+    """One that lies deep in the field, as in a workflow's steps, says where."""
+    return "; ".join(
+        message if place == field.key else f"{place.removeprefix('input.')}: {message}"
+        for place, message in errors
+        if f"{place}.".startswith(f"{field.key}.")
+    )

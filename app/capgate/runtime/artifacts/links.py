@@ -1,6 +1,7 @@
 """Signed links. They are the gateway's own, made when an artifact is read; the store's address never leaves."""
 
 import re
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 from urllib.parse import quote
@@ -39,6 +40,24 @@ class Links:
         if value.keys() >= _ARTIFACT_KEYS:
             return value | self._link(tenant_id, value["id"], value["name"])
         return {key: self.refresh(tenant_id, item) for key, item in value.items()}
+
+    def disown(self, tenant_id: str, value: Any) -> Any:
+        """For a value that someone else shaped: what only looks like an artifact must not be given a link to one."""
+        if isinstance(value, list):
+            return [self.disown(tenant_id, item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if value.keys() >= _ARTIFACT_KEYS and not self._is_genuine(tenant_id, value):
+            value = {key: item for key, item in value.items() if key != "url_expires_at"}
+        return {key: self.disown(tenant_id, item) for key, item in value.items()}
+
+    def _is_genuine(self, tenant_id: str, artifact: dict[str, Any]) -> bool:
+        with suppress(Forbidden, ValueError, TypeError):
+            return isinstance(artifact["name"], str) and self.verified(URL(artifact["url"])) == (
+                tenant_id,
+                artifact["id"],
+            )
+        return False
 
     def is_ours(self, url: URL) -> bool:
         return str(url).startswith(self._base) and str(url.with_query(None)).removeprefix(self._base).count("/") == 2

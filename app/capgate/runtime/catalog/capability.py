@@ -52,6 +52,12 @@ class Unit:
 PER_CALL = Unit("call", lambda _: 1)
 
 
+class Tool(NamedTuple):
+    server: str
+    name: str
+    input_schema: dict[str, Any]
+
+
 class Inverse(BaseModel):
     """What would take a write back. Each feature subclasses it with the state of its targets, before and after."""
 
@@ -105,6 +111,8 @@ class Capability(Generic[In, Out]):
     input: type[In]
     output: type[Out]
     example: Mapping[str, Any]
+    tool: Tool | None = None
+    """Where it is another server's tool. Its `input` then takes anything, and its `vet` applies the tool's schema."""
     vet: Callable[["Runtime", "Caller", In], Awaitable[In]] | None = None
     """Refuses an input for faults that its model cannot see, before any file is looked up. It may mark files in it."""
     normalise: Callable[["Runtime", str, In], Awaitable[In]] | None = None

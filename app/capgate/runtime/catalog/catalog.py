@@ -38,7 +38,10 @@ class Catalog:
         models: Iterable[Model],
         providers: Mapping[str, Provider],
         lacking: Mapping[str, str] | None = None,
+        families: Sequence[str] = (),
     ) -> None:
+        self.families = families
+        """How the names start of the capabilities that differ by tenant, and so are not among these."""
         self.capabilities = {capability.name: capability for capability in capabilities}
         self.models = {model.name: model for model in models}
         """In order of preference."""

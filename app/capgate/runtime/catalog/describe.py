@@ -1,6 +1,5 @@
 """The catalog as an agent reads it."""
 
-import re
 from collections.abc import Callable
 from datetime import date
 from functools import lru_cache
@@ -9,20 +8,19 @@ from typing import Any
 from pydantic import BaseModel, Field
 from pydantic.json_schema import JsonSchemaMode
 
-from capgate.infra.errors import FieldError, InvalidInput
-from capgate.infra.schema import Input, Output, Page, omitted_when_null
-from capgate.infra.text import suggest
-from capgate.runtime.catalog.capability import PER_CALL, AnyCapability, Effect
+from capgate.infra.schema import Input, Output, omitted_when_null
+from capgate.infra.text import shorten
+from capgate.runtime.catalog.capability import PER_CALL, AnyCapability
 from capgate.runtime.catalog.catalog import Catalog
 from capgate.runtime.catalog.model import FieldMap, Model, Scalar
 
-_STEM_LENGTH = 5
-_FILLER = frozenset({"a", "an", "and", "for", "from", "in", "of", "or", "the", "to", "with"})
+LONGEST_SUMMARY = 300
+_MOST_FIELDS_SIGNED = 12
 
 
 class CapabilityQuery(Input):
-    query: str | None = Field(None, max_length=1000)
-    """What you want to do, in a few words."""
+    query: str | None = Field(None, max_length=10_000)
+    """What you want to do, in a few words. Only the first 1,000 characters count."""
     server: str | None = Field(None, max_length=200)
     effect: str | None = Field(None, examples=["create"])
     limit: int = Field(50, ge=1, le=200)
@@ -77,28 +75,15 @@ class CapabilityDetail(CapabilitySummary):
     """An input."""
     models: list[ModelSummary]
     """In order of preference and fallback."""
+    through: str | None = omitted_when_null()
+    """For a skill: the capability by which it is used. The schemas and the example are that one's."""
+    instructions: str | None = omitted_when_null()
+    """A skill's SKILL.md."""
 
 
-def search(catalog: Catalog, asked: CapabilityQuery) -> Page[CapabilitySummary]:
-    if asked.effect is not None and asked.effect not in set(Effect):
-        raise InvalidInput.of(FieldError("effect", f"Unknown effect. {suggest(asked.effect, Effect)}"))
-    found = [
-        summary
-        for summary in map(_summarise, catalog.configured())
-        if asked.effect in (None, summary.effect) and asked.server in (None, summary.server)
-    ]
-    if wanted := _stems(asked.query or ""):
-        scores = {each.name: 2 * len(wanted & _stems(each.name)) + len(wanted & _stems(each.summary)) for each in found}
-        found = sorted((each for each in found if scores[each.name]), key=lambda each: -scores[each.name])
-    start = int(asked.cursor or 0)
-    end = start + asked.limit
-    return Page(data=found[start:end], next_cursor=str(end) if end < len(found) else None)
-
-
-def describe(catalog: Catalog, name: str) -> CapabilityDetail:
-    capability = catalog.capability(name)
+def describe(catalog: Catalog, capability: AnyCapability) -> CapabilityDetail:
     return CapabilityDetail(
-        **_summarise(capability).model_dump(),
+        **summarise(capability).model_dump() | {"summary": capability.summary},
         long=capability.long,
         input_schema=input_schema(capability),
         output_schema=output_schema(capability),
@@ -109,7 +94,7 @@ def describe(catalog: Catalog, name: str) -> CapabilityDetail:
 
 def input_schema(capability: AnyCapability) -> dict[str, Any]:
     """Shared between callers, so not to be changed."""
-    return _schema(capability.input, "validation")
+    return capability.tool.input_schema if capability.tool else _schema(capability.input, "validation")
 
 
 def output_schema(capability: AnyCapability) -> dict[str, Any]:
@@ -123,11 +108,25 @@ def _make_schema(model: type[BaseModel], mode: JsonSchemaMode) -> dict[str, Any]
 _schema: Callable[[type[BaseModel], JsonSchemaMode], dict[str, Any]] = lru_cache(maxsize=1024)(_make_schema)
 
 
-def _summarise(capability: AnyCapability) -> CapabilitySummary:
-    takes = (name if field.is_required() else f"{name}?" for name, field in capability.input.model_fields.items())
-    signature = f"{capability.name}({', '.join(takes)}) -> {{{', '.join(capability.output.model_fields)}}}"
+def summarise(capability: AnyCapability) -> CapabilitySummary:
+    if tool := capability.tool:
+        fields = {
+            name: name in tool.input_schema.get("required", ()) for name in tool.input_schema.get("properties", ())
+        }
+        takes = [
+            shorten(name, 40) + "?" * (not needed)
+            for name, needed in sorted(fields.items(), key=lambda each: not each[1])
+        ]
+        takes[_MOST_FIELDS_SIGNED:] = ["…"] * (len(takes) > _MOST_FIELDS_SIGNED)
+    else:
+        takes = [name + "?" * (not field.is_required()) for name, field in capability.input.model_fields.items()]
     return CapabilitySummary(
-        name=capability.name, summary=capability.summary, effect=capability.effect, signature=signature
+        name=capability.name,
+        summary=shorten(" ".join(capability.summary.split()), LONGEST_SUMMARY),
+        effect=capability.effect,
+        signature=f"{capability.name}({', '.join(takes)}) -> {{{', '.join(capability.output.model_fields)}}}",
+        server=tool and tool.server,
+        tool=tool and tool.name,
     )
 
 
@@ -147,7 +146,3 @@ def summarise_model(capability: AnyCapability, model: Model) -> ModelSummary:
 def _taken(field: FieldMap) -> FieldTaken:
     shown = field.model_dump(include=FieldTaken.model_fields.keys() - {"values"})
     return FieldTaken(**shown, values=list(field.values) if field.values else None)
-
-
-def _stems(text: str) -> set[str]:
-    return {word.removesuffix("s")[:_STEM_LENGTH] for word in re.findall(r"\w+", text.lower()) if word not in _FILLER}

@@ -150,7 +150,9 @@ def _outcome_is_unknown(job: JobRecord) -> bool:
 
 def _count(rt: Runtime, job: JobRecord) -> None:
     code = job.error.code if job.error else ""
-    rt.metrics.jobs.labels(job.capability, job.status, code).observe(-clock.seconds_until(job.created_at))
+    # Tenants choose the names within a family, and labels must stay few.
+    label = next((f"{each}*" for each in rt.catalog.families if job.capability.startswith(each)), job.capability)
+    rt.metrics.jobs.labels(label, job.status, code).observe(-clock.seconds_until(job.created_at))
     log.info(
         "job ended", tenant_id=job.tenant_id, job_id=job.id, status=job.status, code=code or None, charged=job.charged
     )

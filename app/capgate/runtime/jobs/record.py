@@ -17,6 +17,8 @@ from capgate.runtime.jobs.states import Status
 from capgate.runtime.policy.schemas import Policy
 from capgate.runtime.tenants.schemas import Caller
 
+MAY_HAVE_ACTED = "It may have acted, and was not sent again. Look in the other system before you repeat it."
+
 
 class Phase(StrEnum):
     IDLE = "idle"

@@ -18,6 +18,7 @@ from capgate.infra.errors import (
     NoSuchTenant,
     NotConfigured,
     NotFound,
+    OutcomeUnknown,
     PolicyDenied,
     StoreUnavailable,
     Unavailable,
@@ -25,6 +26,7 @@ from capgate.infra.errors import (
 from capgate.infra.parsers import working_for
 from capgate.infra.schema import Input
 from capgate.runtime.artifacts import objects
+from capgate.runtime.catalog import lookup
 from capgate.runtime.catalog.capability import AnyCapability, Effect
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import judging, line, pins, stop
@@ -32,7 +34,7 @@ from capgate.runtime.jobs.finish import Ending
 from capgate.runtime.jobs.lease import Lease, LeaseLost
 from capgate.runtime.jobs.pause import Pause, WaitForChildren, WaitInLine
 from capgate.runtime.jobs.recall import recall, record_late_answer
-from capgate.runtime.jobs.record import JobRecord, Phase, ended
+from capgate.runtime.jobs.record import MAY_HAVE_ACTED, JobRecord, Phase, ended
 from capgate.runtime.jobs.repository import Jobs
 from capgate.runtime.jobs.run import Run
 from capgate.runtime.jobs.states import Status, move
@@ -162,8 +164,14 @@ async def _begin(rt: Runtime, lease: Lease) -> tuple[AnyCapability, Input]:
     if job.deadline <= clock.now():
         await stop.expire(rt, job.tenant_id, job.id)
         raise LeaseLost
-    if (capability := rt.catalog.capabilities.get(job.capability)) is None:
+    if job.capability not in rt.catalog.capabilities and not job.capability.startswith(tuple(rt.catalog.families)):
         raise NotConfigured(f"The worker does not have the capability {job.capability}.")
+    if job.attempt.phase is not Phase.IDLE and not job.model:  # see `Run.begin_acting`
+        raise OutcomeUnknown(
+            "The work was sent, and the process that sent it stopped before it could note the answer.",
+            hint=MAY_HAVE_ACTED,
+        )
+    capability = await lookup.capability(rt, job.tenant_id, job.capability)
     given = pins.as_given(rt, capability, job)
     if (job.long or job.approval) and job.attempt.phase is Phase.IDLE and not (job.is_parent and job.started_at):
         # It may have waited a long time, and nothing has been spent yet.

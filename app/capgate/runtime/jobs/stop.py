@@ -10,7 +10,7 @@ from capgate.runtime.context import Runtime
 from capgate.runtime.jobs.family import UNDOING, Family
 from capgate.runtime.jobs.finish import Ending, cancel_children, finish
 from capgate.runtime.jobs.recall import tell_vendor
-from capgate.runtime.jobs.record import JobRecord, Phase
+from capgate.runtime.jobs.record import MAY_HAVE_ACTED, JobRecord, Phase
 from capgate.runtime.jobs.repository import AT_ONCE, Jobs
 from capgate.runtime.jobs.states import Status
 from capgate.runtime.tenants.lock import LockedTenant, locked
@@ -79,12 +79,14 @@ def why_late(job: JobRecord) -> GatewayError:
         late = f"The job did not end within its timeout_seconds of {job.timeout_seconds:g}."
         if job.attempt.phase is Phase.SUBMITTING:
             hint = "If the vendor does the work, it is charged. A new job is charged too, so give that one longer."
+            if not job.model:
+                return Timeout(f"{late} The work had been sent.", hint=MAY_HAVE_ACTED, retryable=False)
             return Timeout(f"{late} The vendor had been sent the work, and had not answered.", hint=hint)
         return Timeout(f"{late} The file store was out of reach." if job.attempt.waiting_for_store else late)
     if job.attempt.waiting_for_store:
         return StorageUnavailable()
     if job.attempt.phase is Phase.SUBMITTING:
-        return OutcomeUnknown()
+        return OutcomeUnknown() if job.model else OutcomeUnknown("No answer came in time.", hint=MAY_HAVE_ACTED)
     if job.due_at is None and job.long:
         return Timeout("The job waited a day for one of the tenant's slots.", hint="Queue fewer jobs at once.")
     if job.started_at is None and not job.long:

@@ -72,6 +72,11 @@ class DailyUsage(Repository):
     async def add(self, day: date, capability: str, model: str, *, calls: int, credits: int = 0) -> None:
         await self._run(_ADD_USAGE, day=day, capability=capability, model=model, calls=calls, credits=credits)
 
+    async def calls_since(self, day: date) -> dict[str, int]:
+        """By capability."""
+        rows = await self._run(_CALLS, today=day, start=day, end=date.max)
+        return {row["capability"]: row[Period.MONTH] for row in rows}
+
     async def against(self, quotas: Sequence[Quota], day: date) -> list[int]:
         """The calls that each quota has counted in the period that holds `day`."""
         if not quotas:

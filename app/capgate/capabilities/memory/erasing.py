@@ -1,0 +1,109 @@
+"""Erasing a deleted memory's text, in every version, from the jobs and deliveries that carried it."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import pydantic_core
+import sqlalchemy as sa
+
+from capgate.capabilities.memory.schemas import Memory
+from capgate.infra.postgres import Id, Repository
+from capgate.runtime.context import Runtime
+from capgate.runtime.jobs.tables import jobs
+from capgate.runtime.tenants.lock import LockedTenant
+from capgate.runtime.webhooks.tables import deliveries
+
+ERASED = "[deleted]"
+_SHORTEST_QUOTED = 12
+"""A shorter text is erased only where it stands alone: within others, it may be there by chance."""
+_CARRIERS = ("memory.save", "memory.search", "memory.import", "job.undo")
+_PARTS = ("input", "output", "error", "approval")
+_AT_ONCE = 200
+
+
+def _any(ids: Collection[str]) -> Any:
+    return sa.any_(sa.literal(list(ids), sa.ARRAY(Id)))
+
+
+class _Jobs(Repository):
+    table = jobs
+
+    async def naming(self, memory: Memory, capabilities: Sequence[str]) -> Sequence[sa.Row[Any]]:
+        named = (
+            sa.func.strpos(sa.cast(jobs.c[part], sa.Text), memory.id) > 0 for part in ("input", "output", "inverse")
+        )
+        # A save that was refused or failed has the text, and no id.
+        query = self._select(jobs.c.id, jobs.c.parent_id, jobs.c.is_parent).where(jobs.c.capability.in_(capabilities))
+        return (await self._execute(query.where(sa.or_(*named, jobs.c.input["text"].astext == memory.text)))).all()
+
+    async def children_of(self, parent_ids: Collection[str]) -> Sequence[str]:
+        return (
+            (await self._execute(self._select(jobs.c.id).where(jobs.c.parent_id == _any(parent_ids)))).scalars().all()
+        )
+
+    async def ended(self, ids: Collection[str]) -> Sequence[sa.Row[Any]]:
+        query = self._select(jobs.c.id, jobs.c.inverse, *(jobs.c[part] for part in _PARTS))
+        return (await self._execute(query.where(jobs.c.id == _any(ids), jobs.c.finished_at.is_not(None)))).all()
+
+    async def rewrite(self, job_id: str, values: dict[str, Any]) -> None:
+        await self._execute(self._update(jobs.c.id == job_id).values(values))
+
+
+class _Deliveries(Repository):
+    table = deliveries
+
+    async def erase(self, job_ids: Collection[str], memory_id: str, texts: Collection[str]) -> None:
+        query = self._select(deliveries.c.id, deliveries.c.body).where(deliveries.c.job_id == _any(job_ids))
+        for row in (await self._execute(query)).all():
+            if (erased := _without(body := json.loads(row.body), memory_id, texts)) != body:
+                await self._execute(self._update(deliveries.c.id == row.id).values(body=pydantic_core.to_json(erased)))
+
+
+async def erase(rt: Runtime, tx: LockedTenant, memory: Memory) -> None:
+    """A run may have passed the text from step to step, so all the jobs of a run that had it are gone through."""
+    parents = [each.name for each in rt.catalog.capabilities.values() if each.is_parent]
+    naming = await _Jobs(tx).naming(memory, [*_CARRIERS, *parents])
+    runs = {row.parent_id or row.id for row in naming if row.parent_id or row.is_parent}
+    ids = sorted({row.id for row in naming} | runs | set(await _Jobs(tx).children_of(runs)))
+    batches = [ids[start : start + _AT_ONCE] for start in range(0, len(ids), _AT_ONCE)]
+    versions = {memory.text}
+    for batch in batches:
+        versions.update(
+            text for job in await _Jobs(tx).ended(batch) for text in _texts_of(memory.id, [job.output, job.inverse])
+        )
+    texts = sorted(versions, key=len, reverse=True)
+    for batch in batches:
+        for job in await _Jobs(tx).ended(batch):
+            before = {part: getattr(job, part) for part in _PARTS}
+            after = _without(before, memory.id, texts)
+            if memory.id in json.dumps(job.inverse):
+                after |= {"inverse": None, "undoable": False}
+            if after != before:
+                await _Jobs(tx).rewrite(job.id, after)
+        await _Deliveries(tx).erase(batch, memory.id, texts)
+
+
+def _texts_of(memory_id: str, value: Any) -> Iterator[str]:
+    if isinstance(value, dict) and value.get("id") == memory_id and isinstance(value.get("text"), str):
+        yield value["text"]
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts_of(memory_id, item)
+
+
+def _without(value: Any, memory_id: str, texts: Collection[str], key: str = "") -> Any:
+    if isinstance(value, list):
+        return [_without(item, memory_id, texts, key) for item in value]
+    if isinstance(value, dict):
+        if value.get("id") == memory_id and "text" in value:
+            return value | {"text": ERASED}
+        if str(value.get("id")).startswith("mem_") and "version" in value:
+            return value  # another memory, which may say the same
+        return {name: _without(item, memory_id, texts, name) for name, item in value.items()}
+    if not isinstance(value, str):
+        return value
+    for text in texts:
+        if len(text) >= _SHORTEST_QUOTED or (value == text and key in ("text", "query", "result")):
+            value = value.replace(text, ERASED)
+    return value

@@ -1,0 +1,162 @@
+"""How a run's steps stand, for drawing. It reads their own jobs, so it is as true in mid-run as at the end."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from capgate.capabilities.skill.repository import Runs, Versions
+from capgate.capabilities.workflow import RUN, graph
+from capgate.capabilities.workflow.schemas import SKIPPED, Step
+from capgate.console import showing
+from capgate.console.run_layout import Layer, lay_out
+from capgate.infra.errors import NotFound
+from capgate.infra.postgres import Repository
+from capgate.runtime.artifacts.schemas import Artifact
+from capgate.runtime.audit.tables import events
+from capgate.runtime.context import Runtime
+from capgate.runtime.jobs.family import UNDOING
+from capgate.runtime.jobs.inverses import UNDONE
+from capgate.runtime.jobs.record import JobRecord
+from capgate.runtime.jobs.states import Status
+from capgate.runtime.jobs.tables import jobs
+
+Row = sa.Row[Any]
+
+LARGEST_OUTPUT = 128 * 1024
+"""A live page reads every step's output every few seconds, so a larger one is left to its job's page."""
+_READ = ("id", "label", "capability", "status", "reserved", "charged", "error", "started_at", "finished_at")
+
+
+@dataclass(frozen=True)
+class Card:
+    id: str
+    capability: str
+    needs: list[str]
+    state: str
+    """Its job's status; else `refused`, `skipped`, or `not_started`."""
+    job: Row | None
+    took: str | None
+    check: str | None
+    verdict: Literal["passed", "failed"] | None
+    fault: str | None
+    is_reused: bool
+    undo: Row | None
+    """The job with which the run itself takes it back."""
+    why_not_undone: str | None
+    files: list[Artifact]
+    links: list[showing.Link]
+    gist: list[str]
+
+    @property
+    def has_failed(self) -> bool:
+        return self.fault is not None
+
+    @property
+    def asking(self) -> str | None:
+        """The job about which a person must decide."""
+        return next((job.id for job in (self.job, self.undo) if job and job.status == Status.AWAITING_APPROVAL), None)
+
+
+@dataclass(frozen=True)
+class DrawnRun:
+    prefix: str
+    layers: list[Layer]
+    cards: dict[str, Card]
+
+    @property
+    def tally(self) -> Counter[str]:
+        return Counter("failed_its_check" if card.verdict == "failed" else card.state for card in self.cards.values())
+
+
+class _StepJobs(Repository):
+    table = jobs
+
+    async def by_label(self, parent: JobRecord) -> dict[str, Row]:
+        adopted = {job_id: label for label, job_id in parent.attempt.adopted.items()}
+        # The stored size is known without reading the value, but it is the compressed one.
+        output = sa.case(
+            (sa.func.pg_column_size(jobs.c.output) > LARGEST_OUTPUT, sa.null()),
+            (sa.func.octet_length(sa.cast(jobs.c.output, sa.Text)) <= LARGEST_OUTPUT, jobs.c.output),
+        )
+        undone = sa.exists().where(
+            events.c.tenant_id == self.tenant_id, events.c.job_id == jobs.c.id, events.c.type == UNDONE
+        )
+        query = self._select(
+            *(jobs.c[name] for name in _READ),
+            sa.type_coerce(output, jobs.c.output.type).label("output"),
+            jobs.c.output.is_not(None).label("has_output"),
+            undone.label("is_undone"),
+        )
+        theirs = (jobs.c.parent_id == parent.id) | jobs.c.id.in_(adopted)
+        return {adopted.get(row.id, row.label): row for row in await self._execute(query.where(theirs).order_by("id"))}
+
+
+async def of_job(rt: Runtime, job: JobRecord) -> DrawnRun | None:
+    """None unless it is a run. One whose steps are not known is drawn from its children, without edges."""
+    if not job.is_parent:
+        return None
+    if job.capability == RUN.name and job.input:
+        return await draw(rt, job, [Step.model_validate(step) for step in job.input["steps"]])
+    if skills_steps := await _steps_of_its_skill(rt, job):
+        return await draw(rt, job, skills_steps)
+    found = await _jobs_of(rt, job)
+    steps = [
+        Step.model_construct(id=label, capability=row.capability)
+        for label, row in found.items()
+        if not (label.startswith(UNDOING) and label.removeprefix(UNDOING) in found)
+    ]
+    return _drawn(rt, job, steps, "", found) if steps else None
+
+
+async def draw(rt: Runtime, parent: JobRecord, steps: Sequence[Step], prefix: str = "") -> DrawnRun:
+    """`prefix` is that of its children's labels, as it was given to the `Conductor`."""
+    return _drawn(rt, parent, steps, prefix, await _jobs_of(rt, parent))
+
+
+async def _steps_of_its_skill(rt: Runtime, job: JobRecord) -> list[Step]:
+    async with rt.db.connect(job.tenant_id) as db:
+        if ran := await Runs(db).of_job(job.id):
+            with suppress(NotFound):  # the skill has been deleted
+                return (await Versions(db).get(*ran)).workflow({}).steps
+    return []
+
+
+async def _jobs_of(rt: Runtime, parent: JobRecord) -> dict[str, Row]:
+    async with rt.db.connect(parent.tenant_id) as db:
+        return await _StepJobs(db).by_label(parent)
+
+
+def _drawn(rt: Runtime, parent: JobRecord, steps: Sequence[Step], prefix: str, found: Mapping[str, Row]) -> DrawnRun:
+    ids = [step.id for step in steps]
+    cards = {step.id: _card(rt, parent, step, prefix + step.id, ids, found) for step in steps}
+    return DrawnRun(prefix, lay_out(steps), cards)
+
+
+def _card(rt: Runtime, run: JobRecord, step: Step, label: str, ids: Collection[str], found: Mapping[str, Row]) -> Card:
+    job, memo, needs = found.get(label), run.attempt.memo, graph.needs(step)
+    objection = memo.get(label)
+    fault = objection or (job and job.error)
+    output = rt.links.refresh(run.tenant_id, job.output) if job and job.output else {}
+    files, links = showing.files_and_links(output)
+    left = (each["reason"] for each in (run.output or {}).get("not_undone") or () if job and each["job_id"] == job.id)
+    return Card(
+        id=step.id,
+        capability=step.capability,
+        needs=[each for each in ids if each in needs],
+        state=job.status if job else "refused" if objection else SKIPPED if run.has_ended else "not_started",
+        job=job,
+        took=showing.span(job.finished_at - job.started_at) if job and job.started_at and job.finished_at else None,
+        check=step.check,
+        verdict=None if not job or label not in memo else "failed" if objection else "passed",
+        fault=fault["detail"] if fault else None,
+        is_reused=label in run.attempt.adopted,
+        undo=found.get(UNDOING + label),
+        why_not_undone=next(left, None) if job and not job.is_undone else None,
+        files=files,
+        links=links,
+        gist=[] if files or links else showing.gist(output),
+    )

@@ -1,0 +1,1 @@
+"""Search by keywords and meaning, over whatever features put on a tenant's shelves."""
