@@ -22,7 +22,7 @@ def names(tenant, **query):
 def test_the_catalog_lists_filters_and_pages(tenant):
     assert names(tenant) == names(tenant, limit=4)
     assert set(names(tenant)) >= {capability.name for capability in BUILT_IN if not capability.lacks}
-    assert names(tenant, effect="write") == ["drive.upload", "drive.move", "drive.delete", "drive.restore", "job.undo"]
+    assert names(tenant, effect="write") == [each.name for each in BUILT_IN if each.effect == "write"]
     assert names(tenant, server="github") == names(tenant, query="zebra") == []
     signature = tenant.all("/v1/capabilities")[0]["signature"]
     assert signature == "image.generate(prompt, count?, aspect_ratio?, options?) -> {images}"

@@ -186,7 +186,7 @@ WORDS: dict[str, str | Callable[[Data], str]] = {
         f"Version {data['version']} of {data['skill']} {'passed' if data['passed'] else 'failed'} its tests"
     ),
     "skill.activated": lambda data: (
-        f"Activated version {data['version']} of the skill {data['skill']}{_optional(', in place of {}', data['before'])}"
+        f"Activated version {data['version']} of {data['skill']}{_optional(', in place of {}', data['before'])}"
     ),
     "skill.restored": "Put the skill {skill} back as it was",
     "skill.deleted": "Deleted the skill {skill}",

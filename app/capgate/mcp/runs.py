@@ -22,7 +22,7 @@ ROOM_UNASKED = 8_000
 
 
 def is_a_run(job: Job) -> bool:
-    return job.capability == WORKFLOW
+    return job.capability in (WORKFLOW, "skill.run")
 
 
 def has_a_waiting_step(job: Job) -> bool:

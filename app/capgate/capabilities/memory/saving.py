@@ -59,7 +59,7 @@ async def _pin(rt: Runtime, tenant_id: str, given: MemorySaveInput, will_wait: b
 
 async def _save(run: Run, given: MemorySaveInput) -> Write[MemorySaveOutput]:
     rt, memory_id, shown = run.rt, given.id or new_id("mem"), (await run.pinned()).facts.get("version")
-    vector = await service.vector_of(rt, given.text.strip())
+    vector = await service.vector_of(rt, run.tenant_id, given.text.strip())
     near = await service.similar(rt, run.tenant_id, SHELF, given.text, vector, MOST_SIMILAR + 1)
 
     async def apply(tx: LockedTenant) -> tuple[MemorySaveOutput, MemoryInverse]:

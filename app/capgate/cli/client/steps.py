@@ -13,7 +13,7 @@ _WIDEST_STATE = len("awaiting approval")
 
 
 def has_steps(job: Json) -> bool:
-    return bool(job["capability"] == WORKFLOW)
+    return bool(job["capability"] in (WORKFLOW, "skill.run"))
 
 
 class Steps:

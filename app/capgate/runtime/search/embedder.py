@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import threading
 import time
+from collections import OrderedDict
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -21,6 +22,7 @@ Vector = NDArray[np.float32]
 NO_MODEL = "none"
 MOST_TOKENS = 96
 RETRY_SECONDS = 600
+_RECENT = 256
 _FILES = ("onnx/model.onnx", "tokenizer.json")
 _STORED_AS = np.dtype("<f2")
 
@@ -45,6 +47,7 @@ class Embedder:
         """Why there is no model, once that is known."""
         self._loading: Future[_Model | None] | None = None
         self._began_at = 0.0
+        self._recent: OrderedDict[bytes, Vector] = OrderedDict()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="embedder")
 
     @property
@@ -70,6 +73,15 @@ class Embedder:
         assert model
         # One at a time: a batch is no faster on one core, and would keep a query waiting.
         return [await asyncio.get_running_loop().run_in_executor(self._thread, model.embed, text) for text in texts]
+
+    async def embed_query(self, tenant_id: str, text: str) -> Vector:
+        """The last few are kept, for a query comes again with each page of its results."""
+        if (vector := self._recent.get(key := digest_of(f"{tenant_id} {text}"))) is None:
+            (vector,) = await self.embed([text])
+            self._recent[key] = vector
+            if len(self._recent) > _RECENT:
+                self._recent.popitem(last=False)
+        return vector
 
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)

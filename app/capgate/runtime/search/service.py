@@ -33,15 +33,15 @@ async def everything(rt: Runtime, tenant_id: str, shelf: str) -> Iterator[Hit]:
 async def search(rt: Runtime, tenant_id: str, shelf: str, query: str) -> Iterator[Hit]:
     """All that match, best first."""
     query = query[:LONGEST_QUERY]
-    vector = await vector_of(rt, query)
+    vector = await vector_of(rt, tenant_id, query)
     index = await index_of(rt, tenant_id, shelf, has_model=vector is not None)
     if len(index.documents) > _OFF_THE_LOOP:
         return _best_first(index, await asyncio.to_thread(index.scores, query, vector))
     return _best_first(index, index.scores(query, vector))
 
 
-async def vector_of(rt: Runtime, text: str) -> Vector | None:
-    return (await rt.embedder.embed([text]))[0] if await rt.embedder.is_ready(PATIENCE) else None
+async def vector_of(rt: Runtime, tenant_id: str, text: str) -> Vector | None:
+    return await rt.embedder.embed_query(tenant_id, text) if await rt.embedder.is_ready(PATIENCE) else None
 
 
 async def similar(
