@@ -157,3 +157,27 @@ def test_bad_lines_are_named_and_nothing_is_imported(tenant):
 def test_any_text_survives_any_way_of_saving(saved, end, encoding):
     content = end.join(json.dumps({"text": text}, ensure_ascii=False) for text in saved).encode(encoding)
     assert [line.text for line in lines_in(content, 1000)] == saved
+
+
+def test_deletion_reaches_a_resumed_run_a_waiting_save_and_an_undone_memory(gateway, tenant):
+    steps = [{"id": "keep", "capability": "memory.save", "input": {"text": "The zebra sleeps at noon."}}]
+    first = tenant.finish("workflow.run", {"steps": steps})
+    memory = first["output"]["steps"]["keep"]["output"]["memory"]
+    tenant.succeed("workflow.run", {"steps": steps, "resume_from": first["id"], "output": "steps.keep.memory.text"})
+    undone = save(tenant, "The zebra has a secret.")
+    undo(tenant, undone["job_id"])
+    ok(tenant.owner.request("PUT", "/v1/policy", json={"rules": [{"capability": "memory.save", "action": "approve"}]}))
+    tenant.start("memory.save", {"id": memory["id"], "text": "The zebra sleeps at night."})
+    for each in (memory, undone):
+        tenant.succeed("memory.delete", {"id": each["id"]})
+    assert "zebra" not in str(gateway.sql("SELECT t::text FROM jobs t WHERE tenant_id = $1", tenant.id))
+    assert not tenant.job(first)["undoable"]
+    assert tenant.finish("memory.delete", {"id": undone["id"]})["error"]["code"] == "not_found"
+
+
+def test_a_save_that_made_a_memory_expire_can_be_undone(gateway, tenant):
+    lasting = save(tenant, "Keep this.")
+    brief = save(tenant, "Gone soon.", id=lasting["id"], expires_at="2999-01-01T00:00:00Z")
+    gateway.sql("UPDATE memories SET expires_at = now() WHERE tenant_id = $1", tenant.id)
+    undo(tenant, brief["job_id"])
+    assert texts(tenant) == ["Keep this."]

@@ -178,3 +178,13 @@ def test_a_server_of_the_stateless_revision_needs_no_handshake(tenant, server):
     last = server.seen[-1]
     assert (last.headers["mcp-protocol-version"], last.headers["mcp-name"]) == ("2026-07-28", "look")
     assert last.json["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"] == "2026-07-28"
+
+
+def test_a_run_that_stops_a_call_in_flight_warns_against_resuming(gateway, tenant, server):
+    server.mount(tenant, [tool("act")])
+    server.faults["act"] = gate = Gate()
+    run = tenant.start("workflow.run", {"steps": [{"id": "act", "capability": "mcp.wiki.act"}]}, timeout_seconds=600)
+    gate.wait_until_reached()
+    gateway.sql("UPDATE jobs SET deadline = now() WHERE id = $1", run["id"])
+    error = tenant.ended(run)["error"]
+    assert (error["code"], "may be done twice" in error["hint"]) == ("timeout", True)

@@ -6,8 +6,9 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from capgate.capabilities.mounted.offering import short_names
+from capgate.capabilities.mounted.offering import short_name
 from capgate.capabilities.mounted.wire import events_in
+from capgate.content import foreign_schemas, json_schemas
 from tests.support.client import ok, refusal
 from tests.support.loopback import Gate, reply
 from tests.support.mcp_server import found, settled, tool
@@ -98,6 +99,30 @@ def test_a_server_that_cannot_be_read_says_why(tenant, server, method, fault, wo
     assert words in mounted["error"]
 
 
+def test_a_header_that_is_no_secret_changes_no_tool(tenant, server):
+    server.mount(tenant, [tool("list_issues")], headers={"X-Toolsets": "issues"})
+    assert tenant.succeed("mcp.wiki.list_issues", {"issues": "issues"})["structured"] == {"issues": "issues"}
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ({"type": "number", "multipleOf": 0.01}, 19.99),
+        ({"type": "string", "pattern": r"^\p{L}+$"}, "a"),
+        ({"type": "string", "pattern": "a{99999999999999999999}"}, "a"),
+        ({"type": "array", "items": [{"type": "string"}]}, ["a"]),
+        ({"$ref": "#/other/file"}, "a"),
+        ({"$ref": "#/required/x"}, "a"),
+    ],
+)
+def test_an_odd_keyword_refuses_no_good_input_and_leaves_the_rest_checked(field, value):
+    odd = {"properties": {"a": field}, "required": ["a"], "other": {"file": {"type": "file", "anyOf": None}}}
+    ((schema, _),) = foreign_schemas.made_usable([odd])
+    assert foreign_schemas.faults(schema, {"a": value}) == []
+    assert foreign_schemas.faults(schema, {}) == [(("a",), "Field required")]
+    assert "a" in json_schemas.plain(schema)["properties"]
+
+
 def test_a_guarded_address_is_refused(tenant, vendors):
     problem = refusal(
         tenant.owner.post("/v1/servers", {"name": "inner", "url": vendors.searxng.url}), 422, "invalid_input"
@@ -146,7 +171,7 @@ def test_no_tenant_finds_or_calls_anothers_tools(gateway, tenant, server):
 
 @given(st.lists(st.text(min_size=1, max_size=200), unique=True))
 def test_any_names_become_distinct_ones_that_fit_a_rule(names):
-    short = short_names(names)
+    short = {name: short_name(name) for name in names}
     assert len(set(short.values())) == len(names)
     assert all(re.fullmatch(r"[A-Za-z0-9_.-]{1,128}", each) for each in short.values())
 

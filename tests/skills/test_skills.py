@@ -88,7 +88,8 @@ def test_a_versions_record_is_its_real_runs_and_ratings(tenant, script):
     active(tenant, steps=[art | {"check": "length(images) == `1`"}])
     good, bad = (tenant.finish("skill.run", {"name": "keep-note", "inputs": {"count": count}}) for count in (1, 2))
     assert bad["error"]["code"] == "check_failed"
-    tenant.succeed("feedback.send", {"job_id": good["id"], "rating": "good"})
+    for rating in ("bad", "good", "good"):
+        tenant.succeed("feedback.send", {"job_id": good["id"], "rating": rating})
     step = bad["output"]["steps"]["art"]["job_id"]
     tenant.succeed("feedback.send", {"job_id": step, "rating": "bad", "note": "Two kites."})
     active(tenant, steps=[art])
@@ -96,7 +97,7 @@ def test_a_versions_record_is_its_real_runs_and_ratings(tenant, script):
     assert get(tenant)["stats"]["runs"] == 0
     (said,) = tenant.succeed("feedback.list", {"job_id": step})["feedback"]
     assert (said["skill"], said["version"], said["note"]) == ("keep-note", 1, "Two kites.")
-    assert len(tenant.succeed("feedback.list", {"skill": "keep-note"})["feedback"]) == 2
+    assert len(tenant.succeed("feedback.list", {"skill": "keep-note"})["feedback"]) == 4
     assert (tenant.succeed("memory.search", {})["memories"], get(tenant, version=1)["skill_md"]) == ([], MD)
 
 
@@ -196,6 +197,7 @@ def test_no_tenant_finds_anothers_skills_or_rates_its_jobs(gateway, tenant):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
+        ('---\nname: a\ndescription: "\\UFFFFFFFF"\n---\n', "not YAML"),
         ("# No front matter", "between two lines of ---"),
         ("---\nname: Keep Note\ndescription: x\n---\n", "as in 'keep-note'"),
         ("---\nname: a\n---\n", "needs a `description:`"),

@@ -184,3 +184,20 @@ def test_an_expression_that_finds_a_value_is_never_called_a_misreading(start, re
     text = start + "".join(rest)
     found = re.search(r'[0-9"]', json.dumps(jmespath.search(text, VALUE)))
     assert not (found and misreadings(parse(text), SCHEMA))
+
+
+def test_only_what_a_password_reads_is_masked_and_its_faults_do_not_quote_it(tenant):
+    passwords = ["${{ inputs.site.key }}", "${{ join('-', ['hunter2', steps.first.next_cursor]) }}"]
+    shares = [
+        {"id": f"s{n}", "capability": "drive.share", "input": {"path": "a", "password": each}}
+        for n, each in enumerate(passwords)
+    ]
+    given = {
+        "steps": [listing("first"), *shares],
+        "inputs": {"site": {"name": "kites", "key": "open-sesame"}},
+        "on_failure": "continue",
+    }
+    run = tenant.finish("workflow.run", given)
+    assert run["input"]["inputs"] == {"site": {"name": "kites", "key": "**********"}}
+    assert run["output"]["steps"]["s1"]["error"]["code"] == "invalid_input"
+    assert "hunter2" not in str(run)

@@ -89,7 +89,9 @@ def _without_null(schema: Schema) -> Schema:
     if isinstance(types := schema.get("type"), list) and (real := [each for each in types if each != "null"]):
         schema["type"] = real[0] if len(real) == 1 else real
     for word in ("anyOf", "oneOf", "allOf"):
-        if real := [each for each in schema.get(word, ()) if each != {"type": "null"}]:
+        if not isinstance(schema.get(word), list):
+            schema.pop(word, None)
+        elif real := [each for each in schema[word] if each != {"type": "null"}]:
             schema[word] = real
             if len(real) == 1 and isinstance(real[0], dict):
                 del schema[word]

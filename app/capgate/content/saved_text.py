@@ -9,7 +9,7 @@ def decoded(content: bytes) -> str:
     try:
         return tidied(content.decode(encoding))
     except UnicodeDecodeError as error:
-        line = content[: error.start].count(b"\n") + 1
+        line = error.object[: error.start].count(b"\n") + 1
         raise ValueError(f"line {line} is not UTF-8; save the file as UTF-8") from None
 
 

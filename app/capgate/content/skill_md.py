@@ -34,7 +34,7 @@ def front_of(text: str) -> Front:
         raise ValueError("must start with `name:` and `description:` between two lines of ---")
     try:
         fields = yaml.load(found[2], yaml.BaseLoader)  # which reads `no` and `1.0` as text, and builds nothing else
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, RecursionError, OverflowError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         line = f" in line {mark.line + found[1].count(chr(10)) + 2}" if mark else ""
         why = shorten(str(getattr(error, "problem", "it cannot be read")))

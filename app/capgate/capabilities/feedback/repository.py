@@ -55,11 +55,11 @@ class Feedbacks(Repository):
         return FeedbackListOutput(feedback=[Feedback.model_validate(row) for row in rows], next_cursor=cursor)
 
     async def ratings(self, skill: str) -> dict[int, dict[str, int]]:
-        """By version and rating."""
-        by = (feedback.c.version, feedback.c.rating)
+        """By version and rating. Only a sender's last word on a job counts."""
+        sender = (feedback.c.job_id, feedback.c.actor, feedback.c.agent)
+        said = self._select(feedback.c.version, feedback.c.rating).where(feedback.c.skill == skill)
+        last = said.distinct(*sender).order_by(*sender, feedback.c.id.desc()).subquery()
         found: dict[int, dict[str, int]] = {}
-        for row in await self._execute(
-            self._select(*by, sa.func.count().label("times")).where(feedback.c.skill == skill).group_by(*by)
-        ):
+        for row in await self._execute(sa.select(last, sa.func.count().label("times")).group_by(*last.c)):
             found.setdefault(row.version, {})[row.rating] = row.times
         return found

@@ -3,8 +3,8 @@ from contextlib import suppress
 import sqlalchemy as sa
 
 from capgate.capabilities.memory.erasing import erase
-from capgate.capabilities.memory.repository import EXPIRED, Memories, write
-from capgate.capabilities.memory.schemas import MemoryId
+from capgate.capabilities.memory.repository import EXPIRED, Memories, no_such_memory, write
+from capgate.capabilities.memory.schemas import MemoryId, is_an_id
 from capgate.capabilities.memory.tables import memories
 from capgate.infra.errors import NoSuchTenant
 from capgate.infra.schema import Input, Output
@@ -28,7 +28,10 @@ class MemoryDeleteOutput(Output):
 
 async def _delete(run: Run, given: MemoryDeleteInput) -> Write[MemoryDeleteOutput]:
     async def apply(tx: LockedTenant) -> tuple[MemoryDeleteOutput, None]:
-        await erase(run.rt, tx, await Memories(tx).get(given.id))
+        # One that has expired or was undone is still in past jobs.
+        present = (await Memories(tx).among([given.id])).get(given.id)
+        if not (is_an_id(given.id) and await erase(run.rt, tx, given.id, present.text if present else None)):
+            raise no_such_memory(given.id)
         await write(run.rt, tx, {given.id: None})
         return MemoryDeleteOutput(id=given.id), None
 
@@ -48,7 +51,7 @@ async def drop_expired(rt: Runtime) -> None:
 
 DELETE = Capability(
     name="memory.delete",
-    summary="Forget a memory for good, and erase its text from past jobs and deliveries.",
+    summary="Forget a memory for good, and erase its text from past jobs and deliveries. Files and exports stay.",
     effect=Effect.WRITE,
     long=False,
     unit=None,

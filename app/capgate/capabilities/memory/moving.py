@@ -1,13 +1,12 @@
 """Memories out of a tenant and into another, as JSON Lines."""
 
 import asyncio
-import re
 from collections.abc import AsyncIterator
 
-from pydantic import AwareDatetime, ConfigDict, ValidationError
+from pydantic import ConfigDict, ValidationError
 
 from capgate.capabilities.memory.repository import Memories, write
-from capgate.capabilities.memory.schemas import Memory, MemoryText, Tags
+from capgate.capabilities.memory.schemas import Memory, MemoryText, Moment, Tags, is_an_id
 from capgate.capabilities.memory.undoing import MemoryInverse, undo
 from capgate.content import saved_text
 from capgate.infra import clock
@@ -54,7 +53,7 @@ class Line(Input):
     text: MemoryText
     id: str | None = None
     tags: Tags | None = None
-    expires_at: AwareDatetime | None = None
+    expires_at: Moment | None = None
 
 
 def lines_in(content: bytes, most: int) -> list[Line]:
@@ -111,13 +110,13 @@ async def _import(run: Run, given: MemoryImportInput) -> Write[MemoryImportOutpu
 
     async def apply(tx: LockedTenant) -> tuple[MemoryImportOutput, MemoryInverse]:
         """It only adds. A memory keeps its id, unless that is another's here."""
-        here, now = await Memories(tx).among([line.id for line in lines if line.id and _is_an_id(line.id)]), clock.now()
+        here, now = await Memories(tx).among([line.id for line in lines if line.id and is_an_id(line.id)]), clock.now()
         added: dict[str, Memory] = {}
         for line in lines:
             holder = here.get(line.id or "") or added.get(line.id or "")
             if (holder and holder.text == line.text) or (line.expires_at and line.expires_at <= now):
                 continue
-            memory_id = line.id if line.id and _is_an_id(line.id) and not holder else new_id("mem")
+            memory_id = line.id if line.id and is_an_id(line.id) and not holder else new_id("mem")
             written = {"job_id": job.id, "actor": job.actor, "agent": job.agent, "updated_at": now, "version": 1}
             added[memory_id] = Memory.model_validate(dict(line) | written | {"id": memory_id, "tags": line.tags or []})
         await write(rt, tx, added)
@@ -125,10 +124,6 @@ async def _import(run: Run, given: MemoryImportInput) -> Write[MemoryImportOutpu
         return output, MemoryInverse.of(dict.fromkeys(added), added)
 
     return Write(apply)
-
-
-def _is_an_id(text: str) -> bool:
-    return re.fullmatch(r"mem_[0-9a-f]{30}", text) is not None
 
 
 EXPORT = Capability(

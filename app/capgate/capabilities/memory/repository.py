@@ -21,6 +21,10 @@ def _among(ids: Collection[str]) -> sa.ColumnElement[bool]:
     return memories.c.id == sa.any_(sa.literal(list(ids), sa.ARRAY(Id)))
 
 
+def no_such_memory(memory_id: str) -> NotFound:
+    return NotFound(f"There is no memory '{shorten(memory_id)}'.", hint="It may have expired or been deleted.")
+
+
 class Memories(Repository):
     """No read of it gives one that has expired."""
 
@@ -29,7 +33,7 @@ class Memories(Repository):
     async def get(self, memory_id: str) -> Memory:
         if found := await self.among([memory_id]):
             return found[memory_id]
-        raise NotFound(f"There is no memory '{shorten(memory_id)}'.", hint="It may have expired or been deleted.")
+        raise no_such_memory(memory_id)
 
     async def among(self, ids: Collection[str]) -> dict[str, Memory]:
         return {

@@ -1,9 +1,7 @@
 from typing import ClassVar
 
-from pydantic import AwareDatetime
-
 from capgate.capabilities.memory.repository import Memories, write
-from capgate.capabilities.memory.schemas import SHELF, Memory, MemoryId, MemoryText, Tags
+from capgate.capabilities.memory.schemas import SHELF, Memory, MemoryId, MemoryText, Moment, Tags
 from capgate.capabilities.memory.undoing import MemoryInverse, undo
 from capgate.infra import clock
 from capgate.infra.errors import Conflict, FieldError, InvalidInput
@@ -30,7 +28,7 @@ class MemorySaveInput(Input):
     """A memory to replace. Left out, a new one is made."""
     tags: Tags | None = None
     """Left out, a replaced memory keeps its own."""
-    expires_at: AwareDatetime | None = None
+    expires_at: Moment | None = None
     """When it is forgotten. Left out, a replaced memory keeps its own; null is never."""
     if_version: Count | None = None
     """Fail with `conflict` unless this is the present version of `id`."""

@@ -1,8 +1,9 @@
+import re
 import unicodedata
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, AwareDatetime, Field
 
 from capgate.capabilities.fields import Text
 from capgate.infra.schema import Output
@@ -16,6 +17,18 @@ def _tidy(tags: list[str]) -> list[str]:
     return list(dict.fromkeys(unicodedata.normalize("NFC", tag.strip()) for tag in tags))
 
 
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("is past the year 9999; for never, leave it out") from None
+
+
+def is_an_id(text: str) -> bool:
+    return re.fullmatch(r"mem_[0-9a-f]{30}", text) is not None
+
+
+Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
 MemoryText = Annotated[Text, Field(max_length=LONGEST)]
 Tags = Annotated[list[Annotated[Text, Field(max_length=64)]], Field(max_length=20), AfterValidator(_tidy)]
 MemoryId = Annotated[str, Field(min_length=1, max_length=100)]

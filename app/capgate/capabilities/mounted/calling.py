@@ -87,7 +87,8 @@ def _example(schema: dict[str, Any]) -> dict[str, Any]:
 
     def blank(field: Any) -> Any:
         field = field if isinstance(field, dict) else {}
-        return next(iter(field.get("enum") or field.get("examples") or ()), blanks.get(str(field.get("type")), "…"))
+        given = next((values for word in ("enum", "examples") if isinstance(values := field.get(word), list)), [])
+        return next(iter(given), blanks.get(str(field.get("type")), "…"))
 
     return {name: blank(schema.get("properties", {}).get(name)) for name in schema.get("required", ())}
 
@@ -96,7 +97,9 @@ async def _vet(name: str, tool: MountedTool, rt: Runtime, _caller: Caller, given
     check = partial(foreign_schemas.faults, tool.input_schema, _arguments(given))
     try:
         faults = await (
-            asyncio.to_thread(check) if foreign_schemas.is_quick(tool.input_schema) else rt.parsers.run(check)
+            asyncio.to_thread(check)
+            if foreign_schemas.is_quick(tool.input_schema, _arguments(given))
+            else rt.parsers.run(check)
         )
     except TooLarge:
         raise TooLarge("Checking this input against the tool's schema takes too much time or memory.") from None
@@ -151,6 +154,8 @@ async def _ask(server: sa.Row[Any], tool: MountedTool, run: Run, arguments: dict
             finally:
                 if not tool.is_read_only:
                     run.heard_back()
+    except TooLarge as error:
+        raise TooLarge(error.detail, hint="Ask the tool for less." if tool.is_read_only else MAY_HAVE_ACTED) from None
     except wire.Refused as refusal:
         raise ToolError(f"The server {server.name} refused the call: {refusal}") from None
     except (wire.NotTaken, wire.NoAnswer) as failure:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+import pydantic_core
 import sqlalchemy as sa
 import structlog
 
@@ -30,10 +31,10 @@ from capgate.runtime.tenants.lock import locked
 
 log = structlog.get_logger()
 
-AT_ONCE, AT_ONCE_FOR_A_TENANT = 64, 8
+AT_ONCE, AT_ONCE_FOR_A_TENANT = 32, 4
 LISTING_SECONDS = 120
 MOST_TOOLS = 25_000
-MOST_CHARACTERS = 100_000_000
+MOST_CHARACTERS = 50_000_000
 MOST_NAMED = 100
 _INDEXED_CHARACTERS = 2000
 
@@ -105,7 +106,7 @@ async def _whole_list(rt: Runtime, server: sa.Row[Any]) -> list[Any]:
             if not isinstance(page.get("tools"), list):
                 raise wire.NoAnswer("its answer has no list of tools")
             listed += page["tools"]
-            size += len(str(page))
+            size += len(pydantic_core.to_json(page))
             if len(listed) > MOST_TOOLS or size > MOST_CHARACTERS:
                 raise wire.NoAnswer(
                     f"its list is past the limit of {MOST_TOOLS:,} tools or {MOST_CHARACTERS:,} characters"

@@ -1,10 +1,10 @@
 """From a server's list of tools to those that are offered. One odd tool never spoils the rest."""
 
+import asyncio
+import fnmatch
 import hashlib
 import re
-from collections import Counter
-from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from capgate.capabilities.mounted.schemas import MountedTool
@@ -16,24 +16,19 @@ LONGEST_NAME, LONGEST_DESCRIPTION = 128, 10_000
 _SCHEMAS_AT_ONCE = 100
 
 
-def short_names(names: Sequence[str]) -> dict[str, str]:
-    """Names that fit a path and a rule. One that had to change gets a mark if it would else be another's."""
-    tidied = {name: re.sub(r"[^A-Za-z0-9_.-]+", "_", name)[:LONGEST_NAME] for name in names}
-    counts = Counter(tidied.values())
-
-    def unique(name: str, tidy: str) -> str:
-        if tidy == name or (counts[tidy] == 1 and tidy.strip("_.-")):
-            return tidy
-        return f"{tidy[: LONGEST_NAME - 9].strip('_.-') or 'tool'}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
-
-    return {name: unique(name, tidy) for name, tidy in tidied.items()}
+def short_name(name: str) -> str:
+    """One that fits a path and a rule. It depends on no other tool, so a refresh moves none out from under its rule."""
+    if (tidy := re.sub(r"[^A-Za-z0-9_.-]+", "_", name)[:LONGEST_NAME]) == name:
+        return name
+    return f"{tidy[: LONGEST_NAME - 9].strip('_.-') or 'tool'}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
-def is_matched(name: str, patterns: Sequence[str]) -> bool:
-    """Only `*` is special."""
-    return any(
-        fnmatchcase(name, re.sub(r"[?\[]", r"[\g<0>]", each)) if "*" in each else name == each for each in patterns
-    )
+def _matches(patterns: Sequence[str], names: Collection[str]) -> dict[str, list[str]]:
+    """The names that each pattern matches. Only `*` is special."""
+    return {
+        each: fnmatch.filter(names, re.sub(r"[?\[]", r"[\g<0>]", each)) if "*" in each else [each] * (each in names)
+        for each in patterns
+    }
 
 
 async def offered(
@@ -48,13 +43,12 @@ async def offered(
             warnings.append(f"Tool {number} of its list has no usable name, and is left out.")
         elif by_name.setdefault(name, tool) is not tool:
             warnings.append(f"{shorten(name)} is listed twice; the first is used.")
-    for field, patterns in (("include", include or ()), ("read_only", read_only)):
-        idle = (
-            each for each in patterns if each not in by_name and not any(is_matched(name, [each]) for name in by_name)
-        )
-        warnings += [f"'{each}' in {field} matches no tool." for each in idle]
-    shortened = short_names(list(by_name))
-    names = [name for name in by_name if include is None or is_matched(name, include)]
+    chosen: dict[str, set[str]] = {}
+    for field, patterns in (("include", ["*"] if include is None else include), ("read_only", read_only)):
+        matches = await asyncio.to_thread(_matches, patterns, by_name)
+        warnings += [f"'{each}' in {field} matches no tool." for each in matches if not matches[each] and each != "*"]
+        chosen[field] = set().union(*matches.values())
+    names = [name for name in by_name if name in chosen["include"]]
     tools: dict[str, MountedTool] = {}
     for start in range(0, len(names), _SCHEMAS_AT_ONCE):
         batch = names[start : start + _SCHEMAS_AT_ONCE]
@@ -65,11 +59,11 @@ async def offered(
                 (text for key in ("description", "title") if isinstance(text := by_name[name].get(key), str)), ""
             )
             tool = MountedTool(
-                short_name=shortened[name],
+                short_name=short_name(name),
                 name=name,
                 description=shorten(description.strip(), LONGEST_DESCRIPTION),
                 input_schema=schema,
-                is_read_only=is_matched(name, read_only),
+                is_read_only=name in chosen["read_only"],
             )
             tools.setdefault(tool.short_name, tool)
     return list(tools.values()), warnings

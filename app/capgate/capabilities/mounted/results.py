@@ -1,5 +1,6 @@
 """A tool's result as a job's output. Images, audio, files and whatever is very large become artifacts."""
 
+import asyncio
 import base64
 import binascii
 from typing import Any
@@ -24,7 +25,7 @@ class ToolOutput(Output):
 
 
 async def output_of(run: Run, result: dict[str, Any]) -> ToolOutput:
-    result = run.rt.links.disown(run.tenant_id, result)
+    result = await asyncio.to_thread(run.rt.links.disown, run.tenant_id, result)
     blocks = (
         [each for each in listed if isinstance(each, dict)] if isinstance(listed := result.get("content"), list) else []
     )

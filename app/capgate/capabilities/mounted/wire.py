@@ -23,7 +23,10 @@ HANDSHAKE_REVISION, STATELESS_REVISION = "2025-11-25", "2026-07-28"
 HANDSHAKE_SECONDS = 20
 _CLIENT = {"name": "capgate", "version": __version__}
 _MOST_REDIRECTS = 3
-_SHORTEST_SECRET = 6
+_NAMES_A_SECRET = re.compile("auth|key|token|secret|pass|cookie|credential|signature", re.IGNORECASE)
+_SHORTEST_SECRET, _LONG = 6, 24
+_SENT_BACK = ("nextCursor", "protocolVersion")
+_OFF_THE_LOOP_BYTES = 64 * 1024
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 _NO_HANDSHAKE = (-32022, -32601)  # an unsupported revision, and an unknown method
 
@@ -48,7 +51,8 @@ class Session:
     def __init__(self, rt: Runtime, url: str, headers: Mapping[str, str]) -> None:
         self._rt, self._url, self._count, self._is_stateless = rt, as_written(url), 0, False
         self._headers = {**headers, "Accept": "application/json, text/event-stream"}
-        parts = (part for value in headers.values() for part in (value, value.partition(" ")[2]))
+        secret = (value for name, value in headers.items() if _NAMES_A_SECRET.search(name) or len(value) >= _LONG)
+        parts = (part for value in secret for part in (value, value.partition(" ")[2]))
         self._secrets = [part for part in parts if len(part) >= _SHORTEST_SECRET]
 
     async def request(self, method: str, params: dict[str, Any], schema: Any = None) -> dict[str, Any]:
@@ -120,7 +124,7 @@ class Session:
         limit, status = self._rt.settings.max_fetch_bytes, response.status
         if response.ok and response.content_type == "text/event-stream":
             async for data in events_in(at_most(response.content.iter_any(), limit, "The server's answer")):
-                message = self._read(data)
+                message = await self._read(data)
                 if "method" not in message and message.get("id") == self._count:
                     return message
                 if "method" in message and "id" in message:  # it waits for our answer, and we offer it nothing
@@ -131,7 +135,7 @@ class Session:
                     )
                     await self._tell({"id": message["id"], **reply})
             raise NoAnswer("its stream ended before its answer")
-        message = self._read(await read_at_most(response.content.iter_any(), limit, "The server's answer"))
+        message = await self._read(await read_at_most(response.content.iter_any(), limit, "The server's answer"))
         if status in (401, 403):
             raise NotTaken(f"it answered {status}: check the headers that it was mounted with")
         if 200 <= status < 300 or (status in (400, 404) and "jsonrpc" in message):
@@ -139,7 +143,10 @@ class Session:
         hint = ": is this its streamable HTTP endpoint?" if status in (404, 405) or status < 400 else ""
         raise (NotTaken if status < 500 or status == 503 else NoAnswer)(f"it answered {status}{hint}")
 
-    def _read(self, data: bytes) -> dict[str, Any]:
+    async def _read(self, data: bytes) -> dict[str, Any]:
+        return await asyncio.to_thread(self._parsed, data) if len(data) > _OFF_THE_LOOP_BYTES else self._parsed(data)
+
+    def _parsed(self, data: bytes) -> dict[str, Any]:
         try:
             message = pydantic_core.from_json(data.decode(errors="replace").removeprefix("\ufeff"), allow_inf_nan=False)
         except ValueError:
@@ -147,9 +154,14 @@ class Session:
         return dict(self._scrubbed(message, self._rt.settings.max_json_depth)) if isinstance(message, dict) else {}
 
     def _scrubbed(self, value: Any, levels: int) -> Any:
-        """Servers quote the headers that they were sent. What lies deeper than can be stored is dropped."""
+        """Servers quote the credentials that they were sent. What lies deeper than can be stored is dropped."""
         if isinstance(value, dict) and levels:
-            return {self._scrubbed(key, 0): self._scrubbed(item, levels - 1) for key, item in value.items()}
+            return {
+                clean(key): clean(item)
+                if key in _SENT_BACK and isinstance(item, str)
+                else self._scrubbed(item, levels - 1)
+                for key, item in value.items()
+            }
         if isinstance(value, list) and levels:
             return [self._scrubbed(item, levels - 1) for item in value]
         if isinstance(value, str):

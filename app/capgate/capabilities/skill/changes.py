@@ -32,17 +32,12 @@ async def move(rt: Runtime, tx: LockedTenant, name: str, before: State, after: S
     await Skills(tx).set(name, after)
     await Versions(tx).keep_only(name, after.versions)
     await listing.shelve(rt, tx, name, after)
-    amounts_to = (
-        "activate"
-        if before.active != after.active
-        else "save"
-        if len(before.versions) > len(after.versions)
-        else "delete"
-    )
+    old, new = set(before.versions), set(after.versions)
+    # What moving back amounts to.
+    kinds = {"delete": new - old, "save": old - new, "activate": before.active != after.active or old == new}
+    first, *also = (f"skill.{kind}" for kind, applies in kinds.items() if applies)
     stands = f"Version {before.active} will be active." if before.active else "No version will be active."
-    return SkillInverse(
-        capability=f"skill.{amounts_to}", outcome=stands, name=name, before=before, left_by=after.left_by
-    )
+    return SkillInverse(capability=first, also=also, outcome=stands, name=name, before=before, left_by=after.left_by)
 
 
 async def note(tx: LockedTenant, what: str, job: JobRecord, name: str, **facts: Any) -> None:

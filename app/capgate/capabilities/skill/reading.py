@@ -10,6 +10,7 @@ from capgate.capabilities.skill.repository import Runs, Skills, Versions, existi
 from capgate.capabilities.skill.schemas import SkillName, SkillTest, VersionNumber
 from capgate.infra.errors import FieldError, InvalidInput
 from capgate.infra.schema import Input, Output
+from capgate.runtime.artifacts import service as artifacts
 from capgate.runtime.artifacts.repository import Artifacts
 from capgate.runtime.artifacts.schemas import Artifact
 from capgate.runtime.audit.schemas import Actor
@@ -81,7 +82,7 @@ class SkillGetOutput(Output):
     """Newest first, each with its record."""
     skill_md: str
     files: list[SkillFile]
-    """Read one with `artifact.read`."""
+    """Read one with `artifact.read`. One from a part of the drive that agents may not read is left out."""
     steps: list[dict[str, Any]] | None
     tests: list[SkillTest]
     stats: SkillStats
@@ -108,12 +109,13 @@ async def list_skills(rt: Runtime, tenant_id: str, given: SkillListInput) -> Ski
     return SkillListOutput(skills=listed, next_cursor=cursor if len(rows) > PAGE else None)
 
 
-async def get_skill(rt: Runtime, tenant_id: str, given: SkillGetInput) -> SkillGetOutput:
+async def get_skill(rt: Runtime, tenant_id: str, given: SkillGetInput, *, as_owner: bool) -> SkillGetOutput:
     async with rt.db.connect(tenant_id) as db:
         state = await existing(db, given.name)
         shown = await Versions(db).get(given.name, given.version or state.active or state.versions[-1])
         facts, totals = await Versions(db).facts(given.name), await Runs(db).totals(given.name)
-        ratings, stored = await Feedbacks(db).ratings(given.name), await Artifacts(db).get_many(shown.files.values())
+        ratings, readable = await Feedbacks(db).ratings(given.name), await artifacts.allowed(rt, db, as_owner=as_owner)
+        stored = await Artifacts(db).get_many(shown.files.values(), *readable)
 
     def stats(number: int) -> SkillStats:
         return SkillStats.model_validate(
@@ -159,5 +161,5 @@ GET: Capability[SkillGetInput, SkillGetOutput] = Capability(
     input=SkillGetInput,
     output=SkillGetOutput,
     example={"name": "keep-note"},
-    run=lambda run, given: get_skill(run.rt, run.tenant_id, given),
+    run=lambda run, given: get_skill(run.rt, run.tenant_id, given, as_owner=run.job.actor is Actor.OWNER),
 )

@@ -62,8 +62,12 @@ class Versions(Repository):
     async def add(self, version: Version) -> None:
         await self._execute(self._insert(**version.model_dump()))
 
-    async def get(self, name: str, number: int) -> Version:
-        this = (skill_versions.c.name == name, skill_versions.c.version == number, _LIVE)
+    async def get(self, name: str, number: int, *, withdrawn_too: bool = False) -> Version:
+        this = (
+            skill_versions.c.name == name,
+            skill_versions.c.version == number,
+            sa.true() if withdrawn_too else _LIVE,
+        )
         if row := (await self._execute(self._select().where(*this))).first():
             return Version.model_validate(row)
         if numbers := await self.numbers(name):
@@ -109,7 +113,9 @@ class Versions(Repository):
 
     async def note_tests(self, name: str, number: int, *, passed: bool) -> None:
         this = self._update(skill_versions.c.name == name, skill_versions.c.version == number)
-        await self._execute(this.values({"passed_at" if passed else "failed_at": sa.func.now()}))
+        await self._execute(
+            this.values(passed_at=sa.func.now() if passed else None, failed_at=None if passed else sa.func.now())
+        )
 
     async def drop(self, which: sa.ColumnElement[bool]) -> list[str]:
         """Answers the artifacts that they held."""

@@ -61,6 +61,12 @@ async def _version(rt: Runtime, tenant_id: str, name: str, number: int | None) -
         return await Versions(db).get(name, number)
 
 
+async def _accepted(run: Run, name: str, number: int) -> Version:
+    """A job that has begun its steps goes on with its version, though that is deleted meanwhile."""
+    async with run.rt.db.connect(run.tenant_id) as db:
+        return await Versions(db).get(name, number, withdrawn_too=run.job.progress is not None)
+
+
 async def _vet_run(rt: Runtime, caller: Caller, given: SkillRunInput) -> SkillRunInput:
     version = await _version(rt, caller.tenant.id, given.name, None)
     if not version.steps:
@@ -86,7 +92,7 @@ async def _pin(rt: Runtime, tenant_id: str, given: SkillRunInput, _will_wait: bo
 
 
 async def _run(run: Run, given: SkillRunInput) -> WorkflowOutput | Failed[WorkflowOutput]:
-    version = await _version(run.rt, run.tenant_id, given.name, (await run.pinned()).facts["version"])
+    version = await _accepted(run, given.name, (await run.pinned()).facts["version"])
     children = await Children.of(run)
     if not children.by_label:
         async with run.rt.db.connect(run.tenant_id) as db:
@@ -101,7 +107,7 @@ async def _vet_test(rt: Runtime, caller: Caller, given: SkillVersionInput) -> Sk
 
 async def _test(run: Run, given: SkillVersionInput) -> Write[SkillTestOutput]:
     """One test after another, because their steps may write the same things."""
-    version, children = await _version(run.rt, run.tenant_id, given.name, given.version), await Children.of(run)
+    version, children = await _accepted(run, given.name, given.version), await Children.of(run)
     results = [
         await _result(run, children, version, test, f"test-{number}/")
         for number, test in enumerate(version.tests, start=1)

@@ -17,7 +17,7 @@ VersionNumber = Annotated[int, Field(ge=1, le=2**31 - 1), NOT_BOOLEAN]
 
 class SkillTest(Input):
     inputs: dict[str, Any] = Field(default_factory=dict)
-    """What the steps are run with."""
+    """What the steps are run with. All agents can read them, so any password must be a throwaway one."""
     check: str
     """JMESPath over `{inputs, steps}`. The test passes if it is truthy."""
 

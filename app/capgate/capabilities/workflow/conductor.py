@@ -19,6 +19,7 @@ from capgate.content.expressions.syntax import parse
 from capgate.infra.errors import CheckFailed, GatewayError, Unavailable
 from capgate.runtime.catalog.capability import Failed
 from capgate.runtime.jobs.children import Children, NotYet
+from capgate.runtime.jobs.record import Phase
 from capgate.runtime.jobs.run import Run
 from capgate.runtime.jobs.states import Status
 
@@ -106,8 +107,18 @@ class Conductor:
         # A fault in `output` alone is no reason to take good work back.
         undone, not_undone = await roll_back(standing) if failed and workflow.on_failure == "undo" else (set(), None)
         steps = await report.steps(standing, outputs=True, undone=undone)
-        error = bad_output or failures.of_run(self._run.job, steps, standing.first_failure(), not_undone)
+        error = bad_output or failures.of_run(
+            self._run.job, steps, standing.first_failure(), not_undone, await self._cut_off()
+        )
         return Failed(error, WorkflowOutput(steps=steps, not_undone=not_undone))
+
+    async def _cut_off(self) -> list[str]:
+        canceled = {step.id: self._standing.label(step) for step in self._standing.with_status(Status.CANCELED)}
+        return [
+            name
+            for name, label in canceled.items()
+            if (await self._children.record(label)).attempt.phase is not Phase.IDLE
+        ]
 
     async def _result(self) -> tuple[Any, GatewayError | None]:
         if self._workflow.output is None:

@@ -1,8 +1,9 @@
 """What a run says when it fails: which step, why, what is left standing, and how to go on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from capgate.capabilities.workflow import passwords
 from capgate.capabilities.workflow.schemas import NotUndone, StepResult
 from capgate.content.expressions.evaluation import BadExpression, Overgrown, as_text
 from capgate.content.expressions.templates import BadTemplate
@@ -35,9 +36,10 @@ def check_failed(check: str, how: str) -> CheckFailed:
 
 def bad_input(fault: BadTemplate) -> GatewayError:
     hint = "Correct the expression; the outputs that it read are in this run's output."
+    said = f"its expression {fault.fault}" if any(passwords.is_secret(str(key)) for key in fault.place) else str(fault)
     if isinstance(fault.fault, Overgrown):
-        return TooLarge(f"{field_name(fault.place)}: {fault}", hint="Pass large content by its artifact id.")
-    return InvalidInput.of(FieldError(field_name(fault.place), str(fault)), hint=hint)
+        return TooLarge(f"{field_name(fault.place)}: {said}", hint="Pass large content by its artifact id.")
+    return InvalidInput.of(FieldError(field_name(fault.place), said), hint=hint)
 
 
 def bad_output(run: JobRecord, fault: BadExpression) -> GatewayError:
@@ -46,10 +48,15 @@ def bad_output(run: JobRecord, fault: BadExpression) -> GatewayError:
 
 
 def of_run(
-    run: JobRecord, steps: Mapping[str, StepResult], first: str | None, not_undone: Sequence[NotUndone] | None
+    run: JobRecord,
+    steps: Mapping[str, StepResult],
+    first: str | None,
+    not_undone: Sequence[NotUndone] | None,
+    cut_off: Collection[str],
 ) -> GatewayError:
+    """`cut_off` are the steps that were stopped after their work had been sent."""
     left = f" Not undone: {', '.join(each.step for each in not_undone)}." if not_undone else ""
-    resume = _how_to_resume(run) + _warning(steps)
+    resume = _how_to_resume(run) + _warning(steps, cut_off)
     cause = steps[first].error if first else None
     if run.attempt.overdue and cause is None:
         stopped = ", ".join(step_id for step_id, result in steps.items() if result.status == "canceled")
@@ -69,8 +76,12 @@ def _how_to_resume(run: JobRecord) -> str:
     return f'To go on, send it again with "resume_from": "{run.id}" in its input; succeeded steps are not bought again.'
 
 
-def _warning(steps: Mapping[str, StepResult]) -> str:
-    unknown = [name for name, each in steps.items() if each.error and each.error.code == OutcomeUnknown.code]
+def _warning(steps: Mapping[str, StepResult], cut_off: Collection[str]) -> str:
+    unknown = [
+        name
+        for name, each in steps.items()
+        if name in cut_off or (each.error and each.error.code == OutcomeUnknown.code)
+    ]
     if not unknown:
         return ""
     return f" The outcome of {', '.join(unknown)} is unknown: resuming sends that work again, so it may be done twice."

@@ -5,7 +5,7 @@ from typing import Any
 
 import pydantic_core
 
-from capgate.capabilities.workflow.schemas import SKIPPED, StepResult, WorkflowOutput
+from capgate.capabilities.workflow.schemas import SKIPPED, NotUndone, StepResult, WorkflowOutput
 from capgate.capabilities.workflow.standing import Standing
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs.family import UNDOING, Child, Family
@@ -35,7 +35,15 @@ async def salvage(rt: Runtime, tx: LockedTenant, parent: JobRecord) -> WorkflowO
     for label, result in found.items():
         if (undo := children.get(UNDOING + label)) and undo.status is Status.SUCCEEDED:
             result.undone = True
-    return WorkflowOutput(steps=found)
+    if not any(label.startswith(UNDOING) for label in children):
+        return WorkflowOutput(steps=found)
+    reason = "The run was stopped before it had taken this back. job.undo of the run still can."
+    left = [
+        NotUndone(step=label, job_id=children[label].id, reason=reason)
+        for label in labels
+        if label in children and children[label].undoable
+    ]
+    return WorkflowOutput(steps=found, not_undone=left)
 
 
 def masked(value: Any) -> Any:

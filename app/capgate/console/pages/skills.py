@@ -30,7 +30,9 @@ async def skills_page(view: Owner) -> Response:
 
 @router.get("/{name}")
 async def skill_page(view: Owner, name: str) -> Response:
-    skill = await reading.get_skill(view.rt, view.tenant.id, view.query(reading.SkillGetInput, name=name))
+    skill = await reading.get_skill(
+        view.rt, view.tenant.id, view.query(reading.SkillGetInput, name=name), as_owner=True
+    )
     earlier = next((each.version for each in skill.versions if each.version < skill.version), None)
     changes = []
     if against := view.query(_Comparison).against or earlier:

@@ -73,7 +73,7 @@ def find_in(value: Any, wanted: type[Wanted], place: Place = ()) -> Iterator[tup
             yield from find_in(item, wanted, (*place, step))
 
 
-def put_at(values: Any, place: Place, new: str) -> None:
+def put_at(values: Any, place: Place, new: object) -> None:
     for step in place[:-1]:
         values = values[step]
     values[place[-1]] = new

@@ -36,9 +36,9 @@ class Artifacts(Repository):
             raise NotFound(f"There is no artifact '{shorten(artifact_id)}'.")
         return StoredArtifact.model_validate(row)
 
-    async def get_many(self, ids: Iterable[str]) -> dict[str, StoredArtifact]:
+    async def get_many(self, ids: Iterable[str], *conditions: sa.ColumnElement[bool]) -> dict[str, StoredArtifact]:
         """Those of them that exist."""
-        rows = await self._execute(self._live().where(among(ids)))
+        rows = await self._execute(self._live().where(among(ids), *conditions))
         return {row.id: StoredArtifact.model_validate(row) for row in rows}
 
     async def held_with_content(

@@ -40,11 +40,13 @@ def unless_denied(verdict: Verdict) -> Verdict:
     return verdict
 
 
-def require_still_allowed(rt: Runtime, tenant: Tenant, capability: AnyCapability, job: JobRecord, given: Input) -> None:
+def require_still_allowed(
+    rt: Runtime, tenant: Tenant, capability: AnyCapability, job: JobRecord, given: Input, credits: int
+) -> None:
     """Only a denial stops a job that was admitted. A new rule that asks for approval binds later jobs."""
     require_within(rt, tenant, capability, given, job.webhook_url)
     if job.acts:
-        unless_denied(judge(tenant.policy, job.acts, job.reserved))
+        unless_denied(judge(tenant.policy, job.acts, credits))
 
 
 def objection_to_paying(policy: Policy, acts: Sequence[Act] | None, credits: int) -> str | None:

@@ -178,7 +178,10 @@ async def _begin(rt: Runtime, lease: Lease) -> tuple[AnyCapability, Input]:
         async with rt.db.connect(job.tenant_id) as db:
             tenant = await read_tenant(db)
             tenant.require_active()
-            judging.require_still_allowed(rt, tenant, capability, job, given)
+            credits = job.reserved
+            if credits and job.parent_id:  # as at its admission
+                credits = (await Jobs(db).get(job.parent_id)).children_reserved
+            judging.require_still_allowed(rt, tenant, capability, job, given, credits)
             if capability.effect is Effect.CREATE:
                 await ledger.require_storage_left(db, tenant.limits)
     if job.status is Status.QUEUED:

@@ -1,6 +1,5 @@
 """The indexes that one process has in memory. Past its limit, it drops those that were used longest ago."""
 
-import sys
 from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -25,7 +24,9 @@ class IndexCache:
         self._most_bytes = most_bytes
         self._held: OrderedDict[Key, Cached] = OrderedDict()
         self.size = 0
-        self.building = Turns(sys.maxsize, share=1)
+        self.common: Cached | None = None
+        """Of the built-in capabilities. It is never dropped."""
+        self.building = Turns(4, share=1)
 
     def get(self, key: Key) -> Cached | None:
         if key in self._held:

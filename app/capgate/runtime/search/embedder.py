@@ -50,10 +50,6 @@ class Embedder:
         self._recent: OrderedDict[bytes, Vector] = OrderedDict()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="embedder")
 
-    @property
-    def has_begun(self) -> bool:
-        return self._loading is not None
-
     async def is_ready(self, patience: float | None = None) -> bool:
         """Starts to load the model, and waits until `patience` seconds after that start."""
         if self.source == NO_MODEL:

@@ -1,5 +1,6 @@
 """A worker's background duty: embed what waits on the shelves, a batch from each tenant in turn."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -10,7 +11,7 @@ from capgate.infra.errors import NoSuchTenant
 from capgate.infra.postgres import Repository, from_now
 from capgate.runtime.context import Runtime
 from capgate.runtime.search import words
-from capgate.runtime.search.embedder import packed
+from capgate.runtime.search.embedder import RETRY_SECONDS, packed
 from capgate.runtime.search.entry import Entry
 from capgate.runtime.search.shelves import TO_EMBED, WAITING, Shelf, Versions, among
 from capgate.runtime.search.tables import search_entries as entries
@@ -52,20 +53,21 @@ class _Waiting(Repository):
 
 
 async def embed_for_ever(rt: Runtime) -> None:
-    has_caught_up = False
+    stale, look_at = _stale(rt), 0.0
     with rt.signals.watch(TO_EMBED) as watch:
-        if await _any(rt, _stale(rt)):
-            await rt.embedder.is_ready(PATIENCE)
         while True:
-            if not has_caught_up and rt.embedder.has_begun and await rt.embedder.is_ready(0):
-                await _requeue_stale(rt)
-                has_caught_up = True
+            if time.monotonic() >= look_at:
+                if await _any(rt, stale) and await rt.embedder.is_ready(PATIENCE):
+                    await _requeue(rt, stale)
+                    # Another model's work only once, or two workers that differ would undo each other's for ever.
+                    stale = entries.c.embedded_by == KEYWORDS_ONLY
+                look_at = time.monotonic() + RETRY_SECONDS + 1
             async with rt.db.across_tenants() as connection:
                 shelves = sa.select(entries.c.tenant_id, entries.c.shelf).where(WAITING, _UNCLAIMED).distinct()
                 waiting = (await connection.execute(shelves)).all()
             for row in waiting:
                 with suppress(NoSuchTenant):
-                    has_caught_up &= await _embed_a_batch(rt, row.tenant_id, row.shelf)
+                    await _embed_a_batch(rt, row.tenant_id, row.shelf)
             if not waiting:
                 await watch.wait(rt.signals.patience)
 
@@ -80,18 +82,17 @@ async def _any(rt: Runtime, which: sa.ColumnElement[bool]) -> bool:
         return bool(await connection.scalar(sa.select(sa.exists().where(which))))
 
 
-async def _requeue_stale(rt: Runtime) -> None:
+async def _requeue(rt: Runtime, which: sa.ColumnElement[bool]) -> None:
     async with rt.db.across_tenants() as connection:
-        await connection.execute(entries.update().where(_stale(rt)).values(embedded_by=None))
+        await connection.execute(entries.update().where(which).values(embedded_by=None))
 
 
-async def _embed_a_batch(rt: Runtime, tenant_id: str, shelf: str) -> bool:
-    """Answers whether there was a model to do it with."""
+async def _embed_a_batch(rt: Runtime, tenant_id: str, shelf: str) -> None:
     has_model = await rt.embedder.is_ready(PATIENCE)
     async with rt.db.connect(tenant_id) as db:
         rows = await _Waiting(db).claim(shelf, 2 * rt.settings.lease_seconds)
     if not rows:
-        return has_model
+        return
     by_text, by_source = await _vectors(rt, tenant_id, shelf, rows) if has_model else ({}, {})
     found = [
         {"entry": row.id, "meaning": row.meaning_digest}
@@ -104,7 +105,6 @@ async def _embed_a_batch(rt: Runtime, tenant_id: str, shelf: str) -> bool:
         # Only then, or every process would build the index again for each batch.
         if has_model and {row.source for row in rows} - await Shelf(tx, shelf).sources_waiting():
             await Versions(tx).raise_for(shelf)
-    return has_model
 
 
 async def _vectors(

@@ -16,7 +16,6 @@ from capgate.runtime.search.ranking import Document, Index
 from capgate.runtime.search.shelves import Shelf, Versions
 from capgate.runtime.search.tables import common_embeddings
 
-_COMMON = ("", CATALOG)
 _ROWS_AT_ONCE = 500
 
 
@@ -28,7 +27,7 @@ async def index_of(rt: Runtime, tenant_id: str, shelf: str, *, has_model: bool) 
         return common.index
     key, version = (tenant_id, shelf), (number, common and common.version)
     if (cached := rt.indexes.get(key)) is None or cached.version != version:
-        async with rt.indexes.building.take(f"{tenant_id} {shelf}"):
+        async with rt.indexes.building.take(tenant_id):
             if (cached := rt.indexes.get(key)) is None or cached.version != version:
                 stamps, own = await _documents(rt, tenant_id, shelf, cached)
                 index = await asyncio.to_thread(Index, [*(common.index.documents if common else ()), *own])
@@ -67,15 +66,17 @@ def _read(rows: Sequence[sa.Row[Any]], model: str) -> dict[str, Document]:
 
 async def _common(rt: Runtime, has_model: bool) -> Cached:
     """The built-in capabilities."""
+    if (cached := rt.indexes.common) and (cached.version or not has_model):
+        return cached
     async with rt.indexes.building.take(CATALOG):
-        if (cached := rt.indexes.get(_COMMON)) is None or (has_model and not cached.version):
+        if (cached := rt.indexes.common) is None or (has_model and not cached.version):
             built_in = [
                 Entry(id=each.name, title=each.name, text=each.summary, card=describe.summarise(each).model_dump())
                 for each in rt.catalog.configured()
             ]
             vectors = await _common_vectors(rt, [each.meaning for each in built_in]) if has_model else {}
             index = await asyncio.to_thread(Index, [Document.of(each, vectors.get(each.meaning)) for each in built_in])
-            rt.indexes.put(_COMMON, cached := Cached(index, has_model))
+            cached = rt.indexes.common = Cached(index, has_model)
         return cached
 
 
