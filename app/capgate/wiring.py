@@ -17,6 +17,7 @@ from capgate.infra.postgres import SCHEMA_REVISION, Database
 from capgate.infra.queue import Queue
 from capgate.infra.s3 import ObjectStore
 from capgate.infra.settings import DatabaseSettings, Settings
+from capgate.infra.tracing import Tracer
 from capgate.infra.turns import Turns
 from capgate.infra.vault import Vault
 from capgate.plugins import loading
@@ -89,9 +90,9 @@ async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
         parsers = Parsers(seconds=settings.parse_seconds, memory_bytes=settings.parse_memory_bytes)
         for close in (db.close, redis.aclose, http.close, parsers.close):
             stack.push_async_callback(close)
-        embedder = Embedder(settings.embedding_model)
-        stack.callback(store.close)
-        stack.callback(embedder.close)
+        embedder, tracer = Embedder(settings.embedding_model), Tracer(settings)
+        for each in (store, embedder, tracer):
+            stack.callback(each.close)
         stack.push_async_callback(_end, asyncio.create_task(signals.listen()))
         yield Runtime(
             settings=settings,
@@ -110,6 +111,7 @@ async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
             links=Links(vault, settings.public_url),
             parsers=parsers,
             metrics=Metrics(),
+            tracer=tracer,
             browsers=Turns(settings.browsers),
             engines=Turns(settings.engines),
             embedder=embedder,

@@ -40,7 +40,9 @@ class Outcome:
 
 def directly(url: str, retry_delays: Sequence[float], log: Log) -> Outcome:
     client = Direct(url, retry_delays)
-    return Outcome(log, client.finishes(log.prompt), log.duplicates, client.refused)
+    if not (finished := client.finishes(log.prompt)) and client.refused:
+        time.sleep(0.25)  # or one moment of refusing would take the next chains too, each at its first call
+    return Outcome(log, finished, log.duplicates, client.refused)
 
 
 def as_workflow(tenant: Tenant, resumes: int, log: Log) -> Outcome:

@@ -27,6 +27,7 @@ CAPGATE = (sys.executable, "-m", "capgate")
 # The same mechanisms as in production, on a shorter clock.
 HURRIED = {
     "breaker_failures": 0,  # tests share vendors, and fail them on purpose
+    "overload_seconds": 120,  # not hurried: tests race on purpose, on machines of any speed
     "lease_seconds": 3,
     "sweep_seconds": 0.2,
     "poll_seconds": 0.3,

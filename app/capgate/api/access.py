@@ -3,7 +3,6 @@
 The key is checked before the body is read: a stranger cannot make the gateway parse anything.
 """
 
-import re
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, ClassVar
 
@@ -21,7 +20,6 @@ from capgate.runtime.tenants.keys import authenticate, is_admin_token
 from capgate.runtime.tenants.schemas import Caller, Tenant
 
 LONGEST_AGENT = 200
-_TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
 
 async def _runtime(request: Request) -> Runtime:
@@ -75,17 +73,19 @@ class TenantRoute(PublicRoute):
         key = _bearer(request)
         if is_admin_token(rt.settings, key):
             raise Forbidden("The admin token is not a tenant's key.", hint="Use a tenant's API key or owner key.")
+        rt.db.backlog.require_room()
         tenant, actor = await authenticate(rt.db, key)
+        if request.method != "GET":  # a read takes no turn at the tenant's lock
+            rt.db.backlog.require_room(tenant.id)
         structlog.contextvars.bind_contextvars(tenant_id=tenant.id)
         working_for.set(tenant.id)
         tenant.require_active()
         await _count_request(rt, request, tenant)
-        traceparent = request.headers.get("traceparent", "")
         request.state.caller = Caller(
             tenant,
             actor,
             agent=_agent(request),
-            traceparent=traceparent if _TRACEPARENT.fullmatch(traceparent) else None,
+            traceparent=request.state.traceparent,
             request_id=request.state.request_id,
         )
 

@@ -1,4 +1,4 @@
-"""What every request gets: an id, the common headers, a line in the log, and a problem document if it crashes."""
+"""What every request gets: an id, a span, the common headers, a log line, and a problem document if it crashes."""
 
 import re
 import time
@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from capgate.api.problems import problem
 from capgate.infra.errors import Internal
 from capgate.infra.ids import new_id
+from capgate.infra.tracing import Span
 
 log = structlog.get_logger()
 
@@ -26,10 +27,16 @@ class Envelope:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        offered = Headers(scope=scope).get("x-request-id", "")
+        headers = Headers(scope=scope)
+        with scope["state"]["rt"].tracer.span(scope["method"], headers.get("traceparent"), "SERVER") as span:
+            await self._answer(scope, receive, send, headers, span)
+        return None
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send, headers: Headers, span: Span) -> None:
+        offered = headers.get("x-request-id", "")
         request_id = offered if _USABLE_ID.fullmatch(offered) else new_id("req")
         extra = {"x-request-id": request_id, "x-content-type-options": "nosniff"}
-        scope["state"].update(request_id=request_id, response_headers=extra)
+        scope["state"].update(request_id=request_id, response_headers=extra, traceparent=span.traceparent)
         structlog.contextvars.clear_contextvars()
         structlog.contextvars.bind_contextvars(request_id=request_id)
         status, began = None, time.perf_counter()
@@ -50,12 +57,13 @@ class Envelope:
             if status is None:  # otherwise the server cuts the answer short, which is all that is left to say
                 await problem(Internal(), request_id)(scope, receive, send_with_headers)
         finally:
-            _record(scope, status or _CLIENT_HUNG_UP, time.perf_counter() - began)
-        return None
+            _record(scope, span, status or _CLIENT_HUNG_UP, time.perf_counter() - began)
 
 
-def _record(scope: Scope, status: int, seconds: float) -> None:
+def _record(scope: Scope, span: Span, status: int, seconds: float) -> None:
     operation = getattr(scope.get("route"), "name", "unknown")
+    facts = {"http.response.status_code": status, "capgate.request_id": scope["state"]["request_id"]}
+    span.note(facts, name=f"{scope['method']} {operation}", failure=str(status) if status >= 500 else None)
     scope["state"]["rt"].metrics.requests.labels(operation, status).observe(seconds)
     # The path only: a signed link's signature is in the query.
     write = log.debug if operation in _PROBES and status == 200 else log.info

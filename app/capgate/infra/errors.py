@@ -6,7 +6,7 @@ GatewayError
 │     IdempotencyConflict  NotConfigured  TooLarge  RangeNotSatisfiable  InvalidInput  MaxCreditsExceeded
 │     BudgetExceeded  StorageExceeded  RateLimited  QuotaExceeded  Internal
 │     NotFound ── NoSuchTenant
-│     Unavailable ── DatabaseUnavailable  RedisUnavailable  StoreUnavailable
+│     Unavailable ── DatabaseUnavailable  RedisUnavailable  StoreUnavailable  Overloaded
 └── JobFailure, which only ends a job
       ProviderUnavailable  ProviderRejected  ContentRefused  OutcomeUnknown  Timeout
       BlockedAddress  FetchFailed  UnsupportedType  StorageUnavailable  ApprovalDenied  ApprovalExpired
@@ -206,6 +206,10 @@ class DatabaseUnavailable(Unavailable):
 
 class RedisUnavailable(Unavailable):
     """The gateway cannot reach Redis, so it accepts no new jobs. Reads still work."""
+
+
+class Overloaded(Unavailable):
+    """The gateway has more calls than it can keep up with. This one was not begun."""
 
 
 class StoreUnavailable(Unavailable):

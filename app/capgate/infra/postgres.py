@@ -5,7 +5,7 @@ Code that must see all tenants (authentication, the admin's views, the sweeper) 
 
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, ClassVar
@@ -17,6 +17,7 @@ import structlog
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
+from capgate.infra.backlog import Backlog
 from capgate.infra.errors import DatabaseUnavailable, GatewayError, NoSuchTenant, Unavailable
 from capgate.infra.prepared import Prepared, Row, driver_of, to_json
 from capgate.infra.schema import PageQuery
@@ -166,11 +167,14 @@ class Database:
         self._statements = create_engine(settings, isolation_level="AUTOCOMMIT", pool_reset_on_return=None)
         self._transactions = create_engine(settings, isolation_level="AUTOCOMMIT", pool_reset_on_return=None)
         self._turns = Turns(sys.maxsize, share=3)
+        self.backlog = Backlog(settings.overload_seconds)
 
     @asynccontextmanager
     async def across_tenants(self, *, transaction: bool = False) -> AsyncIterator[AsyncConnection]:
         with reaching_postgres():
-            connection = await (self._transactions if transaction else self._statements).connect().start()
+            # Transactions may be held up by one tenant's lock, and so say nothing of the rest.
+            with nullcontext() if transaction else self.backlog.waiting():
+                connection = await (self._transactions if transaction else self._statements).connect().start()
             driver = driver_of(connection)
             try:
                 if transaction:  # on the driver, so that it holds prepared statements as well as SQLAlchemy's
@@ -193,7 +197,10 @@ class Database:
     @asynccontextmanager
     async def transaction(self, tenant_id: str) -> AsyncIterator[TenantTransaction]:
         # A tenant's transactions mostly wait for one row. Waiting here instead leaves the pool to the others.
-        async with self._turns.take(tenant_id), self.across_tenants(transaction=True) as connection:
+        async with AsyncExitStack() as held:
+            with self.backlog.waiting(tenant_id):
+                await held.enter_async_context(self._turns.take(tenant_id))
+                connection = await held.enter_async_context(self.across_tenants(transaction=True))
             tx = TenantTransaction(connection, tenant_id)
             yield tx
         for action in tx.follow_ups:

@@ -101,6 +101,7 @@ class DatabaseSettings(BaseSettings):
 
     database_url: Annotated[SecretStr, url_of("postgresql", "postgres", "postgresql+asyncpg")]
     database_pool_size: PositiveInt = 8
+    overload_seconds: PositiveFloat = 5
 
     @model_validator(mode="before")
     @classmethod
@@ -182,6 +183,7 @@ class Settings(DatabaseSettings):
     max_tools: PositiveInt = 50_000
     max_memories: PositiveInt = 10_000
 
+    traces_url: BaseUrl | None = None
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     log_format: Literal["json", "text"] = "json"
 

@@ -17,6 +17,7 @@ from capgate.infra.queue import Queue
 from capgate.infra.redis import Signals
 from capgate.infra.s3 import ObjectStore
 from capgate.infra.settings import Settings
+from capgate.infra.tracing import Tracer
 from capgate.infra.turns import Turns
 from capgate.infra.vault import Vault
 from capgate.runtime.artifacts.links import Links
@@ -47,6 +48,7 @@ class Runtime:
     links: Links
     parsers: Parsers
     metrics: Metrics
+    tracer: Tracer
     browsers: Turns
     """Taken by a tenant for as long as a headless browser runs."""
     engines: Turns

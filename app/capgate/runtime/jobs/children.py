@@ -48,7 +48,7 @@ class Children:
         if (left := parent.attempt.seconds_left) is not None:
             run.lease.change(deadline=clock.now() + timedelta(seconds=left))
             run.lease.change_attempt(seconds_left=None)
-        return cls(run, Caller(tenant, parent.actor, parent.agent, parent.traceparent, parent.request_id), by_label)
+        return cls(run, Caller(tenant, parent.actor, parent.agent, run.lease.traceparent, parent.request_id), by_label)
 
     def digest(self, capability: str, model: str | None, given: Mapping[str, Any]) -> str:
         """The same for the same work, whenever its links were signed. It is keyed, for an input may hold a password."""

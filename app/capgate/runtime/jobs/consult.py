@@ -41,7 +41,7 @@ async def consult(rt: Runtime, lease: Lease, capability: AnyCapability, given: I
 
 async def _ask(rt: Runtime, lease: Lease, given: Input, offer: Offer, among: Sequence[Offer]) -> Finished:
     model, job = rt.catalog.models[offer.model], lease.job
-    work = Work(model, model.translate(given.model_dump(mode="json", exclude_none=True)), job.traceparent)
+    work = Work(model, model.translate(given.model_dump(mode="json", exclude_none=True)), lease.traceparent)
     breaker = Breaker(rt, offer.provider, job.tenant_id, job.id)
     async with breaker.passage(), line.seated(rt, lease, offer, among):
         answer = await breaker.start(rt.catalog.providers[offer.provider], work)

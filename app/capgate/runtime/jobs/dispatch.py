@@ -83,7 +83,8 @@ class Dispatch(Generic[R]):
             self._try_again("job.poll_failed", "its provider is not configured on this worker", None)
         breaker = Breaker(self._rt, job.offer.provider, job.tenant_id, job.id, probing=self._attempt.probing)
         try:
-            answer = await cast(QueueProvider, provider).poll(running)
+            with self._rt.tracer.span(f"poll {job.model}", self._lease.traceparent, "CLIENT"):
+                answer = await cast(QueueProvider, provider).poll(running)
         except (VendorBusy, VendorSilent) as failure:
             if not setbacks:  # one job's run of failed polls counts once
                 await breaker.failed(failure, AT_POLL)

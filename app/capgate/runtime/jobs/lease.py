@@ -51,6 +51,8 @@ class Lease:
         """The providers that this step is calling, or about to. One seat at each serves all its calls there."""
         self._changes: dict[str, Any] = {}
         self.notes: list[Event] = []
+        self.traceparent = job.traceparent
+        """Of this step, for whatever it causes."""
 
     def change(self, **values: Any) -> None:
         self._changes |= values

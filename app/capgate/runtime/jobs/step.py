@@ -71,8 +71,13 @@ async def work(rt: Runtime, lease: Lease) -> JobRecord:
     working_for.set(job.tenant_id)
     with structlog.contextvars.bound_contextvars(request_id=job.request_id, tenant_id=job.tenant_id, job_id=job.id):
         # Either way, the job is now someone else's concern: its new holder's, or the sweeper's.
-        with suppress(LeaseLost, NoSuchTenant, Unavailable):
-            await (recall(rt, lease) if job.has_ended else _watch_over(rt, lease))
+        with rt.tracer.span(job.capability, job.traceparent) as span:
+            lease.traceparent = span.traceparent
+            with suppress(LeaseLost, NoSuchTenant, Unavailable):
+                await (recall(rt, lease) if job.has_ended else _watch_over(rt, lease))
+            facts = {"tenant_id": job.tenant_id, "job_id": job.id, "step": job.label, "status": lease.job.status.value}
+            failure = lease.job.error.code if lease.job.error else None
+            span.note({f"capgate.{name}": fact for name, fact in facts.items()}, failure=failure)
         return lease.job
 
 

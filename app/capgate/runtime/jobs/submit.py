@@ -137,7 +137,7 @@ class Round(Generic[R]):
         rt, lease, paid = self.rt, self.lease, not self.capability.repeatable
         model = rt.catalog.models[offer.model]
         request = await self.prepare(model)
-        work = Work(model, request, lease.job.traceparent, seconds_left=clock.seconds_until(lease.job.deadline))
+        work = Work(model, request, lease.traceparent, seconds_left=clock.seconds_until(lease.job.deadline))
         if paid:
             await rt.store.check()  # nothing is bought that could not be kept
             if rt.stopping.is_set() or lease.job.deadline <= clock.now():

@@ -11,7 +11,7 @@ it is open to that tenant alone. Without Redis it is closed.
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -106,7 +106,8 @@ class Breaker:
 
     async def start(self, adapter: Provider, work: Work) -> Running | Finished:
         try:
-            answer = await adapter.start(work)
+            with self._rt.tracer.span(f"submit {work.model.name}", work.traceparent, "CLIENT") as span:
+                answer = await adapter.start(replace(work, traceparent=span.traceparent))
         except VendorError as failure:
             await self.failed(failure, AT_SUBMIT)
             raise

@@ -16,7 +16,7 @@ from capgate.runtime.search import words
 from capgate.runtime.search.embedder import Vector
 from capgate.runtime.search.entry import Entry
 
-KEYWORDS, KEYWORD_DOUBT, SOURCE = 0.5, 5.0, 0.3
+KEYWORDS, KEYWORD_DOUBT, SOURCE = 0.4, 5.0, 0.3
 LEAST_COSINE = 0.15
 """Below this, an entry that shares no word with the query does not match at all."""
 _BYTES_PER_TERM, _BYTES_PER_DOCUMENT = 40, 1500

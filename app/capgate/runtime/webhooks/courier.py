@@ -64,7 +64,10 @@ class Courier:
             async with rt.db.connect(tenant_id) as db:
                 if (delivery := await Deliveries(db).claim_next(endpoint, hold_seconds)) is None:
                     return
-            attempt, asked_wait = await _send(rt, tenant_id, delivery)
+            with rt.tracer.span(f"webhook {delivery.type}", delivery.traceparent, "CLIENT") as span:
+                traced = delivery.model_copy(update={"traceparent": span.traceparent})
+                attempt, asked_wait = await _send(rt, tenant_id, traced)
+                span.note({"capgate.delivery_id": delivery.id}, failure="not_delivered" if attempt.error else None)
             await _record(rt, tenant_id, delivery, attempt, asked_wait)
             if time.monotonic() - began > TURN_SECONDS:
                 return  # the sweeper brings it back, behind the endpoints that were kept waiting

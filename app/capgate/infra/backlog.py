@@ -1,0 +1,30 @@
+"""Overload, told by how long the oldest waiter has waited. A burst that drains is no overload, however large."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from capgate.infra.errors import Overloaded
+
+EVERYONE = ""
+
+
+class Backlog:
+    def __init__(self, patience: float, now: Callable[[], float] = time.monotonic) -> None:
+        self._patience, self._now = patience, now
+        self._lines: dict[str, dict[object, float]] = {}
+
+    @contextmanager
+    def waiting(self, line: str = EVERYONE) -> Iterator[None]:
+        waiters, ticket = self._lines.setdefault(line, {}), object()
+        waiters[ticket] = self._now()
+        try:
+            yield
+        finally:
+            del waiters[ticket]
+            if not waiters:
+                del self._lines[line]
+
+    def require_room(self, line: str = EVERYONE) -> None:
+        if (waiters := self._lines.get(line)) and self._now() - next(iter(waiters.values())) > self._patience:
+            raise Overloaded

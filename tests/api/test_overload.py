@@ -1,0 +1,52 @@
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import asyncpg
+import pytest
+
+from capgate.infra.backlog import Backlog
+from capgate.infra.errors import Overloaded
+from tests.support.client import ok, refusal
+from tests.support.waiting import eventually
+
+
+def test_only_a_line_whose_oldest_waiter_has_waited_too_long_is_full():
+    time = [0]
+    backlog = Backlog(5, lambda: time[0])
+    with backlog.waiting("a"):
+        time[0] = 4
+        with backlog.waiting("a"), backlog.waiting("b"):
+            backlog.require_room("a")
+            time[0] = 6
+            backlog.require_room("b")
+            with pytest.raises(Overloaded):
+                backlog.require_room("a")
+    backlog.require_room("a")
+
+
+@contextmanager
+def holding_the_lock(gateway, tenant):
+    with asyncio.Runner() as loop:
+        connection = loop.run(asyncpg.connect(gateway.environment["CAPGATE_DATABASE_URL"]))
+        try:
+            loop.run(connection.execute(f"BEGIN; SELECT FROM tenants WHERE id = '{tenant.id}' FOR NO KEY UPDATE"))
+            yield
+        finally:
+            loop.run(connection.close())
+
+
+def test_a_tenant_whose_calls_pile_up_is_turned_away_and_no_other(launch):
+    gateway = launch(workers=0, overload_seconds=0.5)
+    busy, other = gateway.tenant(), gateway.tenant()
+    with ThreadPoolExecutor(8) as pool:
+        with holding_the_lock(gateway, busy):
+            waiting = [pool.submit(busy.run, "drive.list", {}) for _ in range(8)]
+            answer = eventually(lambda: (quote := busy.post("/v1/quote/drive.list", {"input": {}})).is_error and quote)
+            assert refusal(answer, 503, "unavailable")["retryable"]
+            assert answer.headers["retry-after"]
+            ok(busy.get("/v1/usage"))
+            ok(other.run("drive.list", {}))
+        accepted = [each.result().status_code for each in waiting].count(200)
+    ok(busy.run("drive.list", {}))
+    assert len(busy.all("/v1/jobs", status="succeeded")) == accepted + 1 > 4
