@@ -15,7 +15,7 @@ from capgate.runtime.search.ranking import Document, Index
 PATIENCE = 20
 """For the model, from when a process first needs it. Until it is there, search goes by keywords."""
 LONGEST_QUERY = 1000
-SIMILAR_COSINE, SIMILAR_OVERLAP = 0.5, 0.5
+SIMILAR_COSINE, SIMILAR_OVERLAP = 0.4, 0.5
 _FIRST_SORTED = 256
 _OFF_THE_LOOP = 5000
 
