@@ -49,7 +49,9 @@ x-gateway: &gateway
     # In .env, but not for the gateway to know.
     GARAGE_RPC_SECRET: ""
     GARAGE_ADMIN_TOKEN: ""
-  volumes: ["./deploy/capgate.toml:/etc/capgate.toml:ro"]
+  volumes:
+    - ./deploy/capgate.toml:/etc/capgate.toml:ro
+    - home:/home/capgate  # the root is read-only, and models are cached here
   depends_on:
     migrate: {condition: service_completed_successfully}
     garage-setup: {condition: service_completed_successfully}
@@ -130,3 +132,4 @@ services:
 volumes:
   postgres:
   garage:
+  home:

@@ -94,6 +94,14 @@ def test_only_the_api_is_published_and_what_stays_running_is_checked(project):
     assert all(Path(mount["source"]).is_file() for mount in mounts)
 
 
+@pytest.mark.parametrize("process", ["serve", "worker"])
+def test_models_can_be_cached_though_the_root_is_read_only(project, process):
+    make_env(project)
+    service = services_of(project)[process]
+    writable = [mount["target"] for mount in service["volumes"] if not mount.get("read_only")]
+    assert (service["read_only"], writable) == (True, ["/home/capgate"])
+
+
 def test_the_garage_set_up_gives_a_working_bucket_and_can_run_again(project):
     ports = {usual: free_port() for usual in ("3900", "3901", "3903")}
     config = (project / "deploy/garage.toml").read_text().replace("0.0.0.0", "127.0.0.1")
