@@ -26,9 +26,13 @@ NOT_RUN = {
         "tests/cli/test_services.py::test_the_production_processes_run_from_the_env_file_alone",
         "The hosts are the reader's own.",
     ),
-    ("docs/operations.md", "docker compose up"): (
+    ("docs/deploying.md", "docker compose up"): (
         "tests/deploy/test_compose.py::test_each_process_gets_settings_that_load_and_the_vendors_keys",
         "It needs a Docker engine. The secrets and the compose file are checked without one.",
+    ),
+    ("docs/deploying.md", "helm upgrade"): (
+        "tests/deploy/test_chart.py::test_each_process_gets_settings_that_load",
+        "It needs a cluster. The chart is rendered with the page's own values.",
     ),
     ("docs/performance.md", "benchmarks.spine"): (
         "tests/test_benchmarks.py::test_the_spine_benchmark_runs_and_reports_each_figure",
