@@ -34,6 +34,11 @@ OWNER_ONLY = DECISIONS | {
     "PUT /v1/policy",
     "GET /v1/audit",
     "GET /v1/audit/export",
+    "POST /v1/servers",
+    "GET /v1/servers",
+    "GET /v1/servers/{name}",
+    "POST /v1/servers/{name}/refresh",
+    "DELETE /v1/servers/{name}",
 }
 # Parameters that name something which is no tenant's own. All others come from the `belongings` fixture.
 COMMON = {
@@ -79,8 +84,8 @@ GUARDED = [Route(method, each.path) for each in TABLE if each.path not in PUBLIC
 
 
 @pytest.fixture
-def ids(tenant, belongings):
-    return belongings(tenant)
+def ids(tenant, belongings, server):
+    return belongings(tenant) | {"name": server.mount(tenant, [], name="srv_wiki")["name"]}
 
 
 def test_the_named_exceptions_are_real_routes_and_hidden_routes_are_walked():
@@ -125,7 +130,7 @@ def test_another_tenants_id_is_404_just_as_one_that_never_was(gateway, tenant, i
         if str(route) in DECISIONS:  # the job is found, and has ended
             route.expect(tenant.owner, ids, 409, "conflict")
         else:
-            assert route.call(tenant, ids).is_success, route
+            assert route.call(tenant.owner if str(route) in OWNER_ONLY else tenant, ids).is_success, route
 
 
 def test_no_list_shows_another_tenants_things(gateway, ids):

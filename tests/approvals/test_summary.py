@@ -35,7 +35,7 @@ def test_every_capability_has_a_short_default():
 
 @given(*[st.text(st.sampled_from("a“”\n\u202e .") | st.characters(), min_size=1).map(lambda text: "a" + text * 40)] * 3)
 def test_an_agents_words_stay_inside_their_quotes_on_one_short_line(text, agent, goal):
-    job = SimpleNamespace(reserved=1, model="post", actor="api_key", agent=agent, goal=goal)
+    job = SimpleNamespace(reserved=1, model="post", actor="api_key", agent=agent, goal=goal, label=None)
     words = summary.of(SEND, job, Parcel(items=[text]), Pins())
     assert [mark for mark in words if mark in "“”"] == ["“", "”"] * 3
     assert words.isprintable()

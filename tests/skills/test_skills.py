@@ -55,7 +55,7 @@ def test_a_skills_whole_life_is_in_the_audit(tenant):
     assert [result["passed"] for result in tenant.succeed("skill.test", mended)["results"]] == [True, True]
     tenant.succeed("skill.activate", mended)
     assert agent.find(query="file the minutes of a meeting").startswith('skill.run(name="keep-note", inputs={text})')
-    assert "Pass `text`." in agent.find(name="skill:keep-note")
+    assert "Pass `text`." in agent.find(name="skill:keep-note") == agent.find(name="keep-note")
     assert path_of_a_run() == "minutes.txt"
 
     active(tenant, steps=steps("new.txt"))

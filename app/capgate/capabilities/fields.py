@@ -1,14 +1,24 @@
 """Input fields that several capabilities share."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
+
+from capgate.infra.errors import FieldError, InvalidInput
 
 
 def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("must not be blank")
     return text
+
+
+def offset_in(cursor: str | None) -> int:
+    """Ranked results are paged by their place."""
+    if cursor and not re.fullmatch("[0-9]{1,9}", cursor):
+        raise InvalidInput.of(FieldError("input.cursor", "is not from a search with a query"))
+    return int(cursor or 0)
 
 
 Text = Annotated[str, Field(min_length=1), AfterValidator(_not_blank)]

@@ -2,9 +2,9 @@ from itertools import islice
 
 from pydantic import Field
 
+from capgate.capabilities.fields import offset_in
 from capgate.capabilities.memory.repository import Memories
 from capgate.capabilities.memory.schemas import SHELF, Memory, Tags
-from capgate.infra.errors import FieldError, InvalidInput
 from capgate.infra.postgres import TenantConnection
 from capgate.infra.schema import Input, Output
 from capgate.runtime.catalog.capability import Capability, Effect, Write
@@ -35,9 +35,7 @@ async def ranked(rt: Runtime, tenant_id: str, given: MemorySearchInput) -> list[
     """The ids from the cursor on, one more than a page holds. None without a query."""
     if not (query := (given.query or "").strip()):
         return None
-    if given.cursor and not (given.cursor.isascii() and given.cursor.isdigit() and len(given.cursor) < 10):
-        raise InvalidInput.of(FieldError("input.cursor", "is not from a search with a query"))
-    start, wanted = int(given.cursor or 0), set(given.tags or ())
+    start, wanted = offset_in(given.cursor), set(given.tags or ())
     found = (hit.document for hit in await service.search(rt, tenant_id, SHELF, query))
     return list(islice((each.id for each in found if wanted <= set(each.card["tags"])), start, start + given.limit + 1))
 
@@ -48,7 +46,7 @@ async def page(db: TenantConnection, given: MemorySearchInput, ids: list[str] | 
         cursor = newest[given.limit - 1].id if len(newest) > given.limit else None
         return MemorySearchOutput(memories=newest[: given.limit], next_cursor=cursor)
     live = await Memories(db).among(ids[: given.limit])
-    cursor = str(int(given.cursor or 0) + given.limit) if len(ids) > given.limit else None
+    cursor = str(offset_in(given.cursor) + given.limit) if len(ids) > given.limit else None
     return MemorySearchOutput(memories=[live[each] for each in ids if each in live], next_cursor=cursor)
 
 

@@ -34,11 +34,13 @@ async def shelve(rt: Runtime, tx: LockedTenant, name: str, state: State) -> None
 
 
 async def in_full(rt: Runtime, tenant_id: str, catalog: Catalog, listed_as: str) -> CapabilityDetail | None:
-    if not listed_as.startswith(LISTED_AS):
+    """A skill's bare name will do: every capability's has a full stop, and no skill's has."""
+    if "." in (name := listed_as.removeprefix(LISTED_AS)):
         return None
-    name = listed_as.removeprefix(LISTED_AS)
     async with rt.db.connect(tenant_id) as db:
         if (active := (await state_of(db, name)).active) is None:
+            if name == listed_as:
+                return None
             raise NotFound(f"There is no active skill '{shorten(name)}'.", hint="skill.list lists them all.")
         version = await Versions(db).get(name, active)
     through = catalog.capability(_through(version))

@@ -5,10 +5,10 @@ from typing import Any, Literal
 from pydantic import Field
 
 from capgate.capabilities.feedback.repository import Feedbacks
+from capgate.capabilities.fields import offset_in
 from capgate.capabilities.skill.listing import SHELF
 from capgate.capabilities.skill.repository import Runs, Skills, Versions, existing
 from capgate.capabilities.skill.schemas import SkillName, SkillTest, VersionNumber
-from capgate.infra.errors import FieldError, InvalidInput
 from capgate.infra.schema import Input, Output
 from capgate.runtime.artifacts import service as artifacts
 from capgate.runtime.artifacts.repository import Artifacts
@@ -91,9 +91,7 @@ class SkillGetOutput(Output):
 
 async def list_skills(rt: Runtime, tenant_id: str, given: SkillListInput) -> SkillListOutput:
     if query := (given.query or "").strip():
-        if given.cursor and not (given.cursor.isascii() and given.cursor.isdigit() and len(given.cursor) < 10):
-            raise InvalidInput.of(FieldError("input.cursor", "is not from a search with a query"))
-        start = int(given.cursor or 0)
+        start = offset_in(given.cursor)
         names = [
             hit.document.id
             for hit in islice(await service.search(rt, tenant_id, SHELF, query), start, start + PAGE + 1)

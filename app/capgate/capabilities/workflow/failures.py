@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from capgate.capabilities.workflow import passwords
-from capgate.capabilities.workflow.schemas import NotUndone, StepResult
+from capgate.capabilities.workflow.schemas import StepNotUndone, StepResult
 from capgate.content.expressions.evaluation import BadExpression, Overgrown, as_text
 from capgate.content.expressions.templates import BadTemplate
 from capgate.infra.errors import (
@@ -51,7 +51,7 @@ def of_run(
     run: JobRecord,
     steps: Mapping[str, StepResult],
     first: str | None,
-    not_undone: Sequence[NotUndone] | None,
+    not_undone: Sequence[StepNotUndone] | None,
     cut_off: Collection[str],
 ) -> GatewayError:
     """`cut_off` are the steps that were stopped after their work had been sent."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import pydantic_core
 
-from capgate.capabilities.workflow.schemas import SKIPPED, NotUndone, StepResult, WorkflowOutput
+from capgate.capabilities.workflow.schemas import SKIPPED, StepNotUndone, StepResult, WorkflowOutput
 from capgate.capabilities.workflow.standing import Standing
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs.family import UNDOING, Child, Family
@@ -39,7 +39,7 @@ async def salvage(rt: Runtime, tx: LockedTenant, parent: JobRecord) -> WorkflowO
         return WorkflowOutput(steps=found)
     reason = "The run was stopped before it had taken this back. job.undo of the run still can."
     left = [
-        NotUndone(step=label, job_id=children[label].id, reason=reason)
+        StepNotUndone(step=label, job_id=children[label].id, reason=reason)
         for label in labels
         if label in children and children[label].undoable
     ]

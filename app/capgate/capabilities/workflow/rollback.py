@@ -1,7 +1,7 @@
 """`on_failure: undo`. Each write is taken back by a `job.undo` child, newest first, and judged like any other."""
 
 from capgate.capabilities.undo import UNDO
-from capgate.capabilities.workflow.schemas import NotUndone, Step
+from capgate.capabilities.workflow.schemas import Step, StepNotUndone
 from capgate.capabilities.workflow.standing import Standing
 from capgate.infra.errors import GatewayError, Unavailable
 from capgate.runtime.jobs import undo
@@ -12,7 +12,7 @@ from capgate.runtime.jobs.schemas import Progress
 from capgate.runtime.jobs.states import Status
 
 
-async def roll_back(standing: Standing) -> tuple[set[str], list[NotUndone]]:
+async def roll_back(standing: Standing) -> tuple[set[str], list[StepNotUndone]]:
     """The steps that were taken back, and those that could not be. Until that is known, it ends the parent's step."""
     steps = {child.id: step for step in standing.workflow.steps if (child := standing.child(step))}
     async with standing.run.rt.db.connect(standing.run.tenant_id) as db:
@@ -21,7 +21,7 @@ async def roll_back(standing: Standing) -> tuple[set[str], list[NotUndone]]:
     for trace in traces:
         step = steps[trace.job_id]
         if reason := undo.EXTERNAL if trace.is_external else await _take_back(standing, step, trace.job_id):
-            not_undone.append(NotUndone(step=step.id, job_id=trace.job_id, reason=reason))
+            not_undone.append(StepNotUndone(step=step.id, job_id=trace.job_id, reason=reason))
         else:
             undone.add(step.id)
     return undone, not_undone

@@ -54,7 +54,7 @@ class StepResult(Output):
     undone: bool | None = omitted_when_null()
 
 
-class NotUndone(Output):
+class StepNotUndone(Output):
     step: str
     job_id: str
     reason: str
@@ -65,5 +65,5 @@ class WorkflowOutput(Output):
     """By id."""
     result: Any = None
     """The value of `output`."""
-    not_undone: list[NotUndone] | None = omitted_when_null()
+    not_undone: list[StepNotUndone] | None = omitted_when_null()
     """After a failure with `on_failure: undo`: what was done and could not be taken back."""
