@@ -85,7 +85,7 @@ async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
         http, signals, vault = (
             Outbound(settings),
             redis_client.Signals(redis),
-            Vault(settings.secret_key.get_secret_value()),
+            Vault(*(key.get_secret_value() for key in (settings.secret_key, settings.other_secret_key) if key)),
         )
         parsers = Parsers(seconds=settings.parse_seconds, memory_bytes=settings.parse_memory_bytes)
         for close in (db.close, redis.aclose, http.close, parsers.close):

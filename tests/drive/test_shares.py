@@ -81,7 +81,7 @@ def test_sharing_and_unsharing_record_which_links_they_changed_and_no_password(d
     drive.put({"a": "inside"})
     shared, unshared = drive.job("share", path="a", password="sesame"), drive.job("unshare", path="a")
     link = {"id": shared["output"]["url"].split("/")[-2], "path": "a", "version": 1, "expires_at": None}
-    same = {"shares": [link], "effect": None, "also": [], "outcome": ""}
+    same = {"shares": [link], "effect": None, "also": [], "outcome": "", "about": ""}
     assert [drive.inverse(shared), drive.inverse(unshared)] == [
         {"capability": "drive.unshare", "opened": True, **same},
         {"capability": "drive.share", "opened": False, **same},

@@ -132,6 +132,7 @@ class Settings(DatabaseSettings):
     s3_secret_key: SecretStr
     admin_token: Annotated[SecretStr, _secret_of(16)]
     secret_key: Annotated[SecretStr, _secret_of(32)]
+    other_secret_key: Annotated[SecretStr, _secret_of(32)] | None = None
     public_url: Annotated[BaseUrl, AfterValidator(_can_start_links)] = "http://127.0.0.1:8000"
     pages_domain: Annotated[str, BeforeValidator(str.lower), AfterValidator(_is_a_domain)] = "pages.localhost"
     outbound_allow: Networks = []

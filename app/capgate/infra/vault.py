@@ -3,15 +3,17 @@
 import base64
 import hmac
 
-from cryptography.fernet import Fernet, InvalidToken
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 
 from capgate.infra.errors import Conflict
 
 
 class Vault:
-    def __init__(self, secret_key: str) -> None:
-        self._secret = secret_key.encode()
-        self._fernet = Fernet(base64.urlsafe_b64encode(self._derive("encryption")))
+    def __init__(self, secret_key: str, *others: str) -> None:
+        """It signs and encrypts with the first, and accepts what any of them did."""
+        self._secrets = [key.encode() for key in (secret_key, *others)]
+        keys = (base64.urlsafe_b64encode(_derive(secret, "encryption")) for secret in self._secrets)
+        self._fernet = MultiFernet(map(Fernet, keys))
 
     def seal(self, text: str) -> bytes:
         return self._fernet.encrypt(text.encode())
@@ -26,10 +28,16 @@ class Vault:
             ) from None
 
     def sign(self, purpose: str, text: str) -> str:
-        return hmac.digest(self._derive(f"signing {purpose}"), text.encode(), "sha256")[:20].hex()
+        return _signature(self._secrets[0], purpose, text)
 
     def is_signed(self, purpose: str, text: str, signature: str) -> bool:
-        return hmac.compare_digest(self.sign(purpose, text).encode(), signature.encode())
+        right = (_signature(secret, purpose, text) for secret in self._secrets)
+        return any(hmac.compare_digest(each.encode(), signature.encode()) for each in right)
 
-    def _derive(self, purpose: str) -> bytes:
-        return hmac.digest(self._secret, purpose.encode(), "sha256")
+
+def _signature(secret: bytes, purpose: str, text: str) -> str:
+    return hmac.digest(_derive(secret, f"signing {purpose}"), text.encode(), "sha256")[:20].hex()
+
+
+def _derive(secret: bytes, purpose: str) -> bytes:
+    return hmac.digest(secret, purpose.encode(), "sha256")

@@ -14,9 +14,11 @@ class Step(Input):
     id: StepId
     """Later steps read its output as `steps.<id>`."""
     capability: str = Field(max_length=300)
+    """What it runs: any capability that does not itself run steps."""
     input: dict[str, Any] = Field(default_factory=dict)
     """In any string, `${{ steps.hero.images[0].id }}` is JMESPath over `{inputs, steps}`; `html(x)` escapes."""
     model: str | None = Field(None, max_length=100)
+    """Use this model and no other."""
     after: list[str] = Field(default_factory=list, max_length=1000)
     """Steps to wait for, besides those that its input refers to."""
     check: str | None = None

@@ -1,5 +1,5 @@
 {{- range $name, $_ := .Values.settings }}
-{{- if regexMatch "^CAPGATE_(DATABASE_URL|REDIS_URL|S3_ACCESS_KEY|S3_SECRET_KEY|ADMIN_TOKEN|SECRET_KEY)$" $name }}
+{{- if regexMatch "^CAPGATE_(DATABASE_URL|REDIS_URL|S3_ACCESS_KEY|S3_SECRET_KEY|ADMIN_TOKEN|SECRET_KEY|OTHER_SECRET_KEY)$" $name }}
 {{- fail (printf "Put %s in the Secret that existingSecret names, not in settings." $name) }}
 {{- else if regexMatch "^CAPGATE_(PUBLIC_URL|PAGES_DOMAIN|SHUTDOWN_SECONDS|CONFIG|WORKER_HOST|WORKER_PORT)$" $name }}
 {{- fail (printf "The chart sets %s itself, so take it out of settings. See values.yaml." $name) }}
