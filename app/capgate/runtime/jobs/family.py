@@ -59,6 +59,12 @@ class Family(Jobs):
         rows = await self._execute(self._select(jobs.c.id, jobs.c.output).where(jobs.c.id.in_(ids)))
         return {row.id: row.output for row in rows}
 
+    async def total_up_to(self, child: JobRecord) -> int:
+        """The running total that a child brings its parent to. Those admitted after it are judged for themselves."""
+        cost = sa.func.sum(sa.case((UNFINISHED, jobs.c.reserved), else_=jobs.c.charged))
+        up_to_it = self._select(cost).where(jobs.c.parent_id == child.parent_id, jobs.c.id <= child.id)
+        return int((await self._execute(up_to_it)).scalar_one())
+
     async def add_to_total(self, parent_id: str, credits: int) -> sa.Row[Any] | None:
         raised = self._update(jobs.c.id == parent_id, UNFINISHED)
         raised = raised.values(children_reserved=jobs.c.children_reserved + credits)

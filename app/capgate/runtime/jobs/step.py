@@ -30,6 +30,7 @@ from capgate.runtime.catalog import lookup
 from capgate.runtime.catalog.capability import AnyCapability, Effect
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import judging, line, pins, stop
+from capgate.runtime.jobs.family import Family
 from capgate.runtime.jobs.finish import Ending
 from capgate.runtime.jobs.lease import Lease, LeaseLost
 from capgate.runtime.jobs.pause import Pause, WaitForChildren, WaitInLine
@@ -183,9 +184,7 @@ async def _begin(rt: Runtime, lease: Lease) -> tuple[AnyCapability, Input]:
         async with rt.db.connect(job.tenant_id) as db:
             tenant = await read_tenant(db)
             tenant.require_active()
-            credits = job.reserved
-            if credits and job.parent_id:  # as at its admission
-                credits = (await Jobs(db).get(job.parent_id)).children_reserved
+            credits = await Family(db).total_up_to(job) if job.parent_id and job.reserved else job.reserved
             judging.require_still_allowed(rt, tenant, capability, job, given, credits)
             if capability.effect is Effect.CREATE:
                 await ledger.require_storage_left(db, tenant.limits)
