@@ -4,7 +4,7 @@ Code that must see all tenants (authentication, the admin's views, the sweeper) 
 """
 
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -59,6 +59,11 @@ def tenant_column(*, primary_key: bool = False) -> sa.Column[str]:
 def from_now(seconds: float) -> sa.ColumnElement[datetime]:
     """A moment on the database's clock, which is the one that all processes share."""
     return sa.func.clock_timestamp() + sa.literal(timedelta(seconds=seconds), sa.Interval)
+
+
+def any_of(values: Iterable[str]) -> sa.ColumnElement[Any]:
+    """For `column == any_of(ids)`. It is one parameter, however many there are."""
+    return sa.any_(sa.literal(list(values), postgresql.ARRAY(sa.Text)))
 
 
 def after(name: str) -> sa.ColumnElement[datetime]:

@@ -7,7 +7,7 @@ from typing import Any
 import pydantic_core
 import sqlalchemy as sa
 
-from capgate.infra.postgres import Id, Repository
+from capgate.infra.postgres import Repository, any_of
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs.inverses import Inverses
 from capgate.runtime.jobs.states import Status
@@ -21,10 +21,6 @@ _SHORTEST_QUOTED = 12
 _CARRIERS = ("memory.save", "memory.search", "memory.import", "job.undo")
 _PARTS = ("input", "output", "error", "approval")
 _AT_ONCE = 200
-
-
-def _any(ids: Collection[str]) -> Any:
-    return sa.any_(sa.literal(list(ids), sa.ARRAY(Id)))
 
 
 class _Jobs(Repository):
@@ -41,7 +37,7 @@ class _Jobs(Repository):
 
     async def adopters_of(self, job_ids: Collection[str], parents: Sequence[str]) -> Sequence[str]:
         adoptions = sa.func.jsonb_each_text(jobs.c.attempt["adopted"]).table_valued("value")
-        has_one = sa.exists().select_from(adoptions).where(adoptions.c.value == _any(job_ids))
+        has_one = sa.exists().select_from(adoptions).where(adoptions.c.value == any_of(job_ids))
         return (
             (await self._execute(self._select(jobs.c.id).where(jobs.c.capability.in_(parents), has_one)))
             .scalars()
@@ -50,12 +46,12 @@ class _Jobs(Repository):
 
     async def children_of(self, parent_ids: Collection[str]) -> Sequence[str]:
         return (
-            (await self._execute(self._select(jobs.c.id).where(jobs.c.parent_id == _any(parent_ids)))).scalars().all()
+            (await self._execute(self._select(jobs.c.id).where(jobs.c.parent_id == any_of(parent_ids)))).scalars().all()
         )
 
     async def contents(self, ids: Collection[str]) -> Sequence[sa.Row[Any]]:
         query = self._select(jobs.c.id, jobs.c.parent_id, jobs.c.inverse, *(jobs.c[part] for part in _PARTS))
-        return (await self._execute(query.where(jobs.c.id == _any(ids)))).all()
+        return (await self._execute(query.where(jobs.c.id == any_of(ids)))).all()
 
     async def rewrite(self, job_id: str, values: dict[str, Any]) -> None:
         await self._execute(self._update(jobs.c.id == job_id).values(values))
@@ -65,7 +61,7 @@ class _Deliveries(Repository):
     table = deliveries
 
     async def erase(self, job_ids: Collection[str], memory_id: str, texts: Collection[str]) -> None:
-        query = self._select(deliveries.c.id, deliveries.c.body).where(deliveries.c.job_id == _any(job_ids))
+        query = self._select(deliveries.c.id, deliveries.c.body).where(deliveries.c.job_id == any_of(job_ids))
         for row in (await self._execute(query)).all():
             if (erased := _without(body := json.loads(row.body), memory_id, texts)) != body:
                 await self._execute(self._update(deliveries.c.id == row.id).values(body=pydantic_core.to_json(erased)))

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from capgate.capabilities.memory.schemas import SHELF, Memory
 from capgate.capabilities.memory.tables import memories
 from capgate.infra.errors import NotFound, StorageExceeded
-from capgate.infra.postgres import Id, Repository
+from capgate.infra.postgres import Repository, any_of
 from capgate.infra.text import shorten
 from capgate.runtime.context import Runtime
 from capgate.runtime.search import shelves
@@ -18,7 +18,7 @@ _LIVE = memories.c.expires_at.is_(None) | ~EXPIRED
 
 
 def _among(ids: Collection[str]) -> sa.ColumnElement[bool]:
-    return memories.c.id == sa.any_(sa.literal(list(ids), sa.ARRAY(Id)))
+    return memories.c.id == any_of(ids)
 
 
 def no_such_memory(memory_id: str) -> NotFound:

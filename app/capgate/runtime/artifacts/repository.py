@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from capgate.infra.errors import NotFound
-from capgate.infra.postgres import Repository, from_now
+from capgate.infra.postgres import Repository, any_of, from_now
 from capgate.infra.schema import PageQuery
 from capgate.infra.text import shorten
 from capgate.runtime.artifacts.schemas import StoredArtifact
@@ -24,7 +24,7 @@ FACTS = tuple(
 
 def among(ids: Iterable[str], column: sa.ColumnElement[str] = artifacts.c.id) -> sa.ColumnElement[bool]:
     """As IN, but with one parameter however many there are."""
-    return column == sa.any_(sa.literal(list(ids), ARRAY(sa.Text)))
+    return column == any_of(ids)
 
 
 class Artifacts(Repository):

@@ -6,7 +6,7 @@ from typing import Any
 import pydantic_core
 import sqlalchemy as sa
 
-from capgate.infra.postgres import TENANT, Id, Repository, TenantConnection, TenantTransaction
+from capgate.infra.postgres import TENANT, Repository, TenantConnection, TenantTransaction, any_of
 from capgate.infra.prepared import Prepared
 from capgate.runtime.context import Runtime
 from capgate.runtime.search.embedder import Vector, digest_of, packed
@@ -23,7 +23,7 @@ _EMBEDDING = ("embedded_by", "vector", "source_vector")
 
 
 def among(ids: Collection[str]) -> sa.ColumnElement[bool]:
-    return entries.c.id == sa.any_(sa.literal(list(ids), sa.ARRAY(Id)))
+    return entries.c.id == any_of(ids)
 
 
 class Versions(Repository):
