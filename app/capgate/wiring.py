@@ -87,6 +87,7 @@ async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
             redis_client.Signals(redis),
             Vault(*(key.get_secret_value() for key in (settings.secret_key, settings.other_secret_key) if key)),
         )
+        scripts = redis_client.Scripts(redis)
         parsers = Parsers(seconds=settings.parse_seconds, memory_bytes=settings.parse_memory_bytes)
         for close in (db.close, redis.aclose, http.close, parsers.close):
             stack.push_async_callback(close)
@@ -101,12 +102,13 @@ async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
             features=[*FEATURES, Feature(hosts=[SignedLinks(), *([SamplePages()] if settings.sandbox else [])])],
             db=db,
             redis=redis,
+            scripts=scripts,
             store=store,
             http=http,
             queue=Queue(redis, signals),
             signals=signals,
-            rates=RateLimiter(redis),
-            quotas=QuotaGate(redis, db, counter_seconds=settings.lease_seconds),
+            rates=RateLimiter(scripts),
+            quotas=QuotaGate(scripts, db, counter_seconds=settings.lease_seconds),
             vault=vault,
             links=Links(vault, settings.public_url),
             parsers=parsers,

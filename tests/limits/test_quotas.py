@@ -55,7 +55,7 @@ def test_retry_after_reaches_to_the_reset(gateway):
 async def admit_call(rt, tenant, limits, day, name):
     await rt.quotas.hold(tenant.id, [Quota(**each) for each in limits], day, name)
     async with locked(rt.db, tenant.id) as tx:
-        await ledger.count_call(rt, tx, day, "web.search", "search")
+        await ledger.count_calls(rt, tx, day, "web.search", "search", 1)
 
 
 @pytest.mark.parametrize(

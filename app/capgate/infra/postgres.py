@@ -18,6 +18,7 @@ from sqlalchemy.dialects import postgresql
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from capgate.infra.backlog import Backlog
+from capgate.infra.batches import Batches
 from capgate.infra.errors import DatabaseUnavailable, GatewayError, NoSuchTenant, Unavailable
 from capgate.infra.prepared import Prepared, Row, driver_of, to_json
 from capgate.infra.schema import PageQuery
@@ -173,6 +174,7 @@ class Database:
         self._transactions = create_engine(settings, isolation_level="AUTOCOMMIT", pool_reset_on_return=None)
         self._turns = Turns(sys.maxsize, share=3)
         self.backlog = Backlog(settings.overload_seconds)
+        self.batches = Batches()
 
     @asynccontextmanager
     async def across_tenants(self, *, transaction: bool = False) -> AsyncIterator[AsyncConnection]:
@@ -245,6 +247,10 @@ class Repository:
     async def _run(self, statement: Prepared, /, **values: Any) -> list[Row]:
         """For a statement that is narrowed to `TENANT`."""
         return await statement.rows(self._connection, values | {"tenant": self.tenant_id})
+
+    async def _run_for_each(self, statement: Prepared, many: Iterable[Mapping[str, Any]]) -> list[Row]:
+        """In one round trip."""
+        return await statement.rows_of_each(self._connection, ({**values, "tenant": self.tenant_id} for values in many))
 
     def _select(self, *columns: Any) -> sa.Select[Any]:
         return sa.select(*columns or (self.table,)).where(self._ours)

@@ -37,9 +37,10 @@ class Prepared:
         rows: list[Row] = await driver_of(connection).fetch(self._compiled.string, *self._arguments(values))
         return rows
 
-    async def run_for_each(self, connection: AsyncConnection, many: Iterable[Mapping[str, Any]]) -> None:
-        """In one round trip."""
-        await driver_of(connection).executemany(self._compiled.string, [self._arguments(values) for values in many])
+    async def rows_of_each(self, connection: AsyncConnection, many: Iterable[Mapping[str, Any]]) -> list[Row]:
+        arguments = [self._arguments(values) for values in many]
+        rows: list[Row] = await driver_of(connection).fetchmany(self._compiled.string, arguments) if arguments else []
+        return rows
 
     @cached_property
     def _compiled(self) -> Any:

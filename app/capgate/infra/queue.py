@@ -93,8 +93,7 @@ class Queue:
                     pipe.set(job_key_prefix + message.id, payload, ex=_DAY_SECONDS)
                     pipe.zadd(message.lane.key, {message.id: now + int(message.delay * 1000)}, lt=True)
                 await pipe.execute()
-        for lane in {message.lane for message in messages}:
-            await self._signals.announce(lane.key)
+        await self._signals.announce(*{message.lane.key for message in messages})
 
     async def depth(self, lane: Lane) -> int:
         """How many messages are due and not yet taken."""

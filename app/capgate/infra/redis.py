@@ -1,15 +1,19 @@
-"""Redis: the client, and wake-ups between processes. Nothing kept here is the only copy."""
+"""Redis: the client, Lua scripts, and wake-ups between processes. Nothing kept here is the only copy."""
 
 import asyncio
+import hashlib
 import secrets
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import structlog
 from redis import RedisError
 from redis.asyncio import BlockingConnectionPool, Redis
+from redis.exceptions import NoScriptError
 
+from capgate.infra.batches import Batches
 from capgate.infra.errors import RedisUnavailable
 from capgate.infra.settings import Settings
 
@@ -37,6 +41,39 @@ def reaching_redis() -> Iterator[None]:
         yield
     except (RedisError, OSError) as error:
         raise RedisUnavailable from error
+
+
+class Script:
+    def __init__(self, lua: str) -> None:
+        self.lua, self.sha = lua, hashlib.sha1(lua.encode(), usedforsecurity=False).hexdigest()
+
+
+_Call = tuple[Script, tuple[str | int, ...]]
+
+
+class Scripts:
+    """Runs scripts. Those that are called at about the same time share a round trip."""
+
+    def __init__(self, redis: Redis) -> None:
+        self._redis, self._batches = redis, Batches()
+
+    async def run(self, script: Script, keys: Sequence[str], arguments: Sequence[str | int]) -> Any:
+        with reaching_redis():
+            return await self._batches.join(None, (script, (len(keys), *keys, *arguments)), self._run_all)
+
+    async def _run_all(self, calls: list[_Call]) -> list[Any]:
+        answers = await self._send([("EVALSHA", script.sha, *rest) for script, rest in calls])
+        if unknown := [place for place, answer in enumerate(answers) if isinstance(answer, NoScriptError)]:
+            again = await self._send([("EVAL", calls[place][0].lua, *calls[place][1]) for place in unknown])
+            for place, answer in zip(unknown, again, strict=True):
+                answers[place] = answer
+        return answers
+
+    async def _send(self, commands: list[tuple[str | int, ...]]) -> list[Any]:
+        async with self._redis.pipeline(transaction=False) as pipe:
+            for command in commands:
+                pipe.execute_command(*command)
+            return await pipe.execute(raise_on_error=False)
 
 
 class Watch:
@@ -82,10 +119,11 @@ class Signals:
                 if not self._watches[topic]:
                     del self._watches[topic]
 
-    async def announce(self, topic: str) -> None:
-        self._wake(topic)
+    async def announce(self, *topics: str) -> None:
+        for topic in topics:
+            self._wake(topic)
         with reaching_redis():
-            await self._redis.publish(CHANNEL, f"{self._sender} {topic}")
+            await self._redis.publish(CHANNEL, "\n".join((self._sender, *topics)))
 
     def wake_all(self) -> None:
         for topic in self._watches:
@@ -113,8 +151,8 @@ class Signals:
                 if message is None:
                     await subscription.ping()  # so that a dead connection comes to light
                 elif message["type"] == "message":
-                    sender, _, topic = message["data"].decode().partition(" ")
-                    if sender != self._sender:
+                    sender, *topics = message["data"].decode().split("\n")
+                    for topic in topics if sender != self._sender else ():
                         self._wake(topic)
 
     def _wake(self, topic: str) -> None:

@@ -26,7 +26,7 @@ from capgate.runtime.catalog.provider import (
     Work,
 )
 from capgate.runtime.jobs.dispatch import Pause
-from capgate.runtime.jobs.lease import LeaseLost
+from capgate.runtime.jobs.record import LeaseLost
 from capgate.runtime.jobs.run import Run
 
 log = structlog.get_logger()

@@ -14,7 +14,7 @@ from capgate.infra.metrics import Metrics
 from capgate.infra.parsers import Parsers
 from capgate.infra.postgres import Database
 from capgate.infra.queue import Queue
-from capgate.infra.redis import Signals
+from capgate.infra.redis import Scripts, Signals
 from capgate.infra.s3 import ObjectStore
 from capgate.infra.settings import Settings
 from capgate.infra.tracing import Tracer
@@ -38,6 +38,7 @@ class Runtime:
     features: Sequence[Feature]
     db: Database
     redis: Redis
+    scripts: Scripts
     store: ObjectStore
     http: Outbound
     queue: Queue

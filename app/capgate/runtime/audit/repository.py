@@ -21,8 +21,7 @@ class Events(Repository):
     table = events
 
     async def add(self, new: Sequence[Event]) -> None:
-        if new:
-            await _ADD.run_for_each(self._connection, (vars(event) | {"tenant": self.tenant_id} for event in new))
+        await self._run_for_each(_ADD, map(vars, new))
 
     async def of_job(self, job_id: str, *, after: str | None, limit: int) -> list[Event]:
         """Oldest first, from the one that follows the event `after`, or from the start if the job has no such event."""

@@ -6,92 +6,41 @@ A refusal anywhere on the way creates no job and costs nothing. An admitted job 
 import hashlib
 import json
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
 from capgate.infra import clock
-from capgate.infra.errors import GatewayError, IdempotencyConflict, PolicyDenied, QuotaExceeded, Unavailable
+from capgate.infra.errors import GatewayError, IdempotencyConflict, PolicyDenied, Unavailable
 from capgate.infra.ids import new_id
 from capgate.infra.schema import Input
 from capgate.runtime.artifacts import inputs, objects
-from capgate.runtime.artifacts.data_uri import DataUri
 from capgate.runtime.artifacts.schemas import StoredArtifact
 from capgate.runtime.audit.record import record
-from capgate.runtime.audit.repository import Events
-from capgate.runtime.audit.schemas import Event
-from capgate.runtime.catalog.capability import Act, AnyCapability, Effect
-from capgate.runtime.catalog.catalog import Offer
+from capgate.runtime.catalog.capability import AnyCapability, Effect
 from capgate.runtime.catalog.intent import Pins
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import (
     approvals,
     asking,
-    family,
     inline_files,
     judging,
     passwords,
     pinning,
     pins,
-    slots,
     summary,
 )
-from capgate.runtime.jobs.lease import LeaseLost
-from capgate.runtime.jobs.record import JobRecord
+from capgate.runtime.jobs.enter import Entry, enter
+from capgate.runtime.jobs.plan import Descent, JudgeAgain, Plan, as_judged
+from capgate.runtime.jobs.record import JobRecord, LeaseLost
 from capgate.runtime.jobs.repository import Jobs
 from capgate.runtime.jobs.schemas import LONGEST_TIMEOUT, RunRequest
 from capgate.runtime.jobs.states import Status
-from capgate.runtime.limits import ledger
 from capgate.runtime.limits.quotas import quotas_on
-from capgate.runtime.policy.rules import Verdict, judge
-from capgate.runtime.policy.schemas import Action
-from capgate.runtime.tenants.lock import LockedTenant, locked
+from capgate.runtime.policy.rules import judge
 from capgate.runtime.tenants.schemas import Caller, Tenant
 
 POLICY_TRIES = 3
-
-
-class _JudgeAgain(Unavailable):
-    """What the request is judged by kept changing while it was judged."""
-
-    def __init__(self, tenant: Tenant, descent: "Descent | None") -> None:
-        super().__init__()
-        self.tenant, self.descent = tenant, descent
-
-
-@dataclass(frozen=True, kw_only=True)
-class Descent:
-    """What makes a request a child's."""
-
-    parent: JobRecord
-    """As the holder of its lease has it."""
-    label: str
-    digest: str
-    """By which a later run knows the same work."""
-    spent: int
-    """The running total of the parent's children, as far as is known."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Plan:
-    """A request that the policy lets in, priced."""
-
-    capability: AnyCapability
-    given: Input
-    inline: dict[inputs.Place, DataUri]
-    offers: list[Offer]
-    acts: list[Act]
-    verdict: Verdict
-    pins: Pins
-    descent: Descent | None
-
-    @property
-    def needs_approval(self) -> bool:
-        return self.verdict.action is Action.APPROVE
-
-    @property
-    def rule(self) -> dict[str, Any] | None:
-        return self.verdict.rule.model_dump(mode="json", exclude_none=True) if self.verdict.rule else None
 
 
 async def admit(
@@ -113,7 +62,7 @@ async def admit(
             plan = await _plan(rt, caller, capability, request, given, descent)
             job = _new_job(rt, caller, request, plan, digest=digest, idempotency_key=idempotency_key)
             return await _accept(rt, caller.tenant, plan, job)
-        except _JudgeAgain as change:
+        except JudgeAgain as change:
             # From the top, because what is pinned depends on the verdict.
             caller, descent, tries_left = replace(caller, tenant=change.tenant), change.descent, tries_left - 1
             if not tries_left:
@@ -127,7 +76,7 @@ async def admit(
 
 async def _plan(
     rt: Runtime, caller: Caller, capability: AnyCapability, request: RunRequest, given: Input, descent: Descent | None
-) -> _Plan:
+) -> Plan:
     tenant = caller.tenant
     acts = await judging.screen(rt, tenant, capability, given, request.webhook_url)
     given = await asking.vetted(rt, caller, capability, given)
@@ -135,8 +84,8 @@ async def _plan(
     pinned = Pins(files=await pinning.references(rt, tenant.id, given))
     given = await asking.normalised(rt, tenant.id, capability, given)
     offers = asking.affordable(rt, capability, request, given)
-    verdict = judging.unless_denied(judge(tenant.policy, acts, _as_judged(offers[0].credits, descent)))
-    return _Plan(
+    verdict = judging.unless_denied(judge(tenant.policy, acts, as_judged(offers[0].credits, descent)))
+    return Plan(
         capability=capability,
         given=given,
         inline=inline,
@@ -148,12 +97,7 @@ async def _plan(
     )
 
 
-def _as_judged(credits: int, descent: Descent | None) -> int:
-    """Splitting work into steps gets round no rule on price. A free step adds nothing, and is judged as free."""
-    return credits + descent.spent if descent and credits else credits
-
-
-async def _accept(rt: Runtime, tenant: Tenant, plan: _Plan, job: JobRecord) -> tuple[JobRecord, bool]:
+async def _accept(rt: Runtime, tenant: Tenant, plan: Plan, job: JobRecord) -> tuple[JobRecord, bool]:
     hold = (tenant.id, quotas_on(tenant.limits, job.capability), job.day, job.hold_name)
     held = False
     try:
@@ -192,7 +136,7 @@ async def _earlier(rt: Runtime, tenant_id: str, idempotency_key: str | None, dig
 
 
 def _new_job(
-    rt: Runtime, caller: Caller, request: RunRequest, plan: _Plan, *, digest: str, idempotency_key: str | None
+    rt: Runtime, caller: Caller, request: RunRequest, plan: Plan, *, digest: str, idempotency_key: str | None
 ) -> JobRecord:
     now, capability, given, offers = clock.now(), plan.capability, plan.given, plan.offers
     # A long job's own time limit starts when it gets a slot.
@@ -231,33 +175,14 @@ def _new_job(
     )
 
 
-async def _commit(rt: Runtime, tenant: Tenant, plan: _Plan, job: JobRecord) -> JobRecord:
+async def _commit(rt: Runtime, tenant: Tenant, plan: Plan, job: JobRecord) -> JobRecord:
     async with objects.staging(rt, job.tenant_id, job.actor) as area:
         job, staged = await _with_files(rt, area, tenant, plan, job)
-        async with locked(rt.db, job.tenant_id) as tx:
-            tx.tenant.require_active()
-            if tx.tenant.policy != tenant.policy:
-                raise _JudgeAgain(tx.tenant, plan.descent)
-            await (_join_parent(tx, plan, plan.descent, job) if plan.descent else _require_room(tx))
-            if plan.capability.effect is Effect.CREATE:
-                await ledger.require_storage_left(tx, tx.limits)
-            await ledger.count_call(rt, tx, job.day, job.capability, job.model)
-            await ledger.reserve(tx, job.day, job.reserved)
-            await area.keep(tx, staged)
-            if not await Jobs(tx).add(job, lease_seconds=rt.settings.lease_seconds if job.started_at else None):
-                raise IdempotencyConflict
-            if job.has_pins:
-                await pins.keep(tx, job.id, plan.pins)
-            await Events(tx).add(_first_events(plan, job))
-            if plan.needs_approval:
-                await approvals.ask(rt, tx, job)
-            elif job.long:
-                await slots.fill(rt, tx)
-    return job
+        return await enter(rt, Entry(job, plan, tenant.policy, area, staged))
 
 
 async def _with_files(
-    rt: Runtime, area: objects.Staging, tenant: Tenant, plan: _Plan, job: JobRecord
+    rt: Runtime, area: objects.Staging, tenant: Tenant, plan: Plan, job: JobRecord
 ) -> tuple[JobRecord, list[StoredArtifact]]:
     """Complete the plan's pins. This may be slow and may store much, so it comes after the quota has had its say."""
     capability, pinned = plan.capability, plan.pins
@@ -273,32 +198,6 @@ async def _with_files(
         said = summary.of(capability, job, given, pinned, run_total=plan.verdict.credits)
         job = approvals.awaiting(rt, job, said, plan.rule)
     has_pins = bool(pinned.files or pinned.facts)
-    return job.model_copy(update={"borrowed": borrowed or None, "has_pins": has_pins}), staged
-
-
-async def _join_parent(tx: LockedTenant, plan: _Plan, descent: Descent, job: JobRecord) -> None:
-    parent = await family.Family(tx).add_to_total(descent.parent.id, job.reserved)
-    if parent is None or parent.step != descent.parent.step:
-        raise LeaseLost
-    family.require_within_cap(parent.total, job.reserved, parent.max_credits)
-    descent = replace(descent, spent=parent.total - job.reserved)
-    if judge(tx.tenant.policy, plan.acts, _as_judged(job.reserved, descent)).action is not plan.verdict.action:
-        raise _JudgeAgain(tx.tenant, descent)
-
-
-async def _require_room(tx: LockedTenant) -> None:
-    if (most := tx.limits.pending_jobs) is not None and await Jobs(tx).count_unfinished() >= most:
-        raise QuotaExceeded(
-            f"The tenant already has the {most} unfinished jobs that its pending_jobs limit allows.",
-            hint="Wait for a job to end, or cancel one.",
-            retry_after=5,
-        )
-
-
-def _first_events(plan: _Plan, job: JobRecord) -> list[Event]:
-    facts = job.model_dump(include={"capability", "reserved", "goal", "digest", "request_id"})
-    facts |= {"decision": plan.verdict.action, "rule": plan.rule} | pinning.for_the_record(plan.given, plan.pins)
-    if job.parent_id:
-        facts |= {"parent_id": job.parent_id, "step": job.label}
-    queued = Event.new("job.queued", job.id, actor=job.actor, agent=job.agent, model=job.model or None, **facts)
-    return [queued, Event.new("job.started", job.id)] if job.started_at else [queued]
+    if borrowed or has_pins:
+        job = job.model_copy(update={"borrowed": borrowed or None, "has_pins": has_pins})
+    return job, staged

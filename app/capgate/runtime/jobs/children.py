@@ -13,10 +13,11 @@ from capgate.infra import clock
 from capgate.infra.errors import FieldError, InvalidInput, QuotaExceeded, RateLimited
 from capgate.runtime.catalog import lookup
 from capgate.runtime.jobs import step, stop
-from capgate.runtime.jobs.admit import Descent, admit
+from capgate.runtime.jobs.admit import admit
 from capgate.runtime.jobs.family import Child, Family
 from capgate.runtime.jobs.finish import cancel_children
 from capgate.runtime.jobs.pause import WaitForChildren
+from capgate.runtime.jobs.plan import Descent
 from capgate.runtime.jobs.record import JobRecord
 from capgate.runtime.jobs.run import Run
 from capgate.runtime.jobs.schemas import Progress, RunRequest

@@ -21,9 +21,9 @@ from capgate.runtime.catalog.provider import (
 )
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import fallback
-from capgate.runtime.jobs.lease import Lease, LeaseLost
+from capgate.runtime.jobs.lease import Lease
 from capgate.runtime.jobs.pause import Pause
-from capgate.runtime.jobs.record import Attempt, Phase
+from capgate.runtime.jobs.record import Attempt, LeaseLost, Phase
 from capgate.runtime.jobs.repository import Jobs
 from capgate.runtime.jobs.schemas import Progress
 from capgate.runtime.jobs.submit import DoneHere, Prepare, Round

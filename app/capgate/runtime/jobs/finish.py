@@ -1,9 +1,11 @@
 """The end of a job. Status, credits, call count, event, webhook deliveries and the freed slot commit together."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
-from typing import Any
+from datetime import date, timedelta
+from functools import partial
+from typing import Any, NamedTuple
 
 import structlog
 
@@ -16,7 +18,7 @@ from capgate.runtime.catalog.capability import Inverse
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import family, pins, slots
 from capgate.runtime.jobs.notify import notify
-from capgate.runtime.jobs.record import JobRecord, Phase, ended
+from capgate.runtime.jobs.record import JobRecord, LeaseLost, Phase, ended
 from capgate.runtime.jobs.repository import AT_ONCE, Jobs
 from capgate.runtime.jobs.schemas import JobError
 from capgate.runtime.jobs.states import Status, move
@@ -24,6 +26,7 @@ from capgate.runtime.limits import ledger
 from capgate.runtime.limits.quotas import quotas_on
 from capgate.runtime.limits.repository import DailyUsage
 from capgate.runtime.tenants.lock import LockedTenant
+from capgate.runtime.webhooks.repository import Webhooks
 
 log = structlog.get_logger()
 
@@ -43,65 +46,49 @@ class Ending:
         return cls(Status.FAILED, credits, error=JobError.of(error))
 
 
+class Closing(NamedTuple):
+    job: JobRecord
+    ending: Ending
+    notes: Sequence[Event] = ()
+    """Events that its holder has yet to write."""
+
+
 async def finish(
     rt: Runtime, tx: LockedTenant, job: JobRecord, ending: Ending, notes: Sequence[Event] = ()
 ) -> JobRecord:
-    """`job` is locked and unfinished. `notes` are events that its holder has yet to write."""
+    """`job` is locked and unfinished."""
     if job.is_parent:
         job, ending = await _with_its_children(rt, tx, job, ending)
-    code = ending.error and ending.error.code
-    still_at_vendor = ending.status is not Status.SUCCEEDED and job.attempt.running is not None
-    values: dict[str, Any] = {
-        "status": move(job.status, ending.status),
-        "output": ending.output,
-        "error": ending.error,
-        "charged": min(ending.credits, job.reserved),
-        "progress": None,
-        "passwords": None,
-        "undoable": ending.inverse is not None or (job.is_parent and await _has_writes(tx, job)),
-        "finished_at": clock.now(),
-        "step": job.step + 1,  # so whoever holds the lease has lost it
-    }
-    due_at = AT_ONCE if still_at_vendor else None
-    if job.attempt.phase is Phase.SUBMITTING and code != OutcomeUnknown.code:
-        # Its holder hears the submit out, and then clears this. If that dies, a last step does.
-        due_at = timedelta(seconds=rt.settings.vendor_timeout_seconds)
-    await Jobs(tx).update(
-        job,
-        **values,
-        model=job.model,
-        attempt=job.attempt,
-        inverse=ending.inverse,
-        due_at=due_at,
-        lease_until=None,
-        kept_result=None,
-    )
-    job = job.model_copy(update=values)
-    tx.after_commit(lambda: _count(rt, job))
+    return (await finish_all(rt, tx, [Closing(job, ending, notes)]))[0]
 
-    await _settle(rt, tx, job)
-    if job.has_pins:
-        await pins.release(tx, job.id)
-    if job.borrowed:
-        await holding.keep_only_while_held(tx, job.borrowed)
-    event = Event.new(
-        f"job.{job.status}",
-        job.id,
-        actor=ending.actor,
-        agent=ending.agent,
-        model=job.model or None,
-        charged=job.charged,
-        code=code,
-    )
-    await Events(tx).add([*notes, event])
-    await notify(rt, tx, job, event)
-    tx.after_commit(lambda: rt.signals.announce(ended(job.id)))
-    if still_at_vendor:
-        tx.after_commit(lambda: rt.queue.send([job.message()]))
-    await family.wake_parent(rt, tx, job)
-    if job.long:
+
+async def finish_all(rt: Runtime, tx: LockedTenant, closings: Sequence[Closing]) -> list[JobRecord]:
+    """For jobs with no unfinished children. `LeaseLost` if one has changed hands since it was read."""
+    jobs, rows, endings = [], [], []
+    for before, ending, _ in closings:
+        jobs.append(job := await _as_ended(tx, before, ending))
+        due_in = _last_step_due(rt, job)
+        rows.append(vars(job) | {"job": job.id, "at_step": before.step, "inverse": ending.inverse, "due_in": due_in})
+        endings.append(_last_event(job, ending))
+    if not await Jobs(tx).end(rows):
+        raise LeaseLost
+    tx.after_commit(lambda: _count(rt, jobs))
+
+    await _settle(rt, tx, jobs)
+    await Events(tx).add([event for each, last in zip(closings, endings, strict=True) for event in (*each.notes, last)])
+    tx.after_commit(lambda: rt.signals.announce(*(ended(job.id) for job in jobs)))
+    tx.after_commit(lambda: rt.queue.send([job.message() for job in jobs if _is_still_at_vendor(job)]))
+    webhooks = await Webhooks(tx).enabled()
+    for job, event in zip(jobs, endings, strict=True):
+        if job.has_pins:
+            await pins.release(tx, job.id)
+        if job.borrowed:
+            await holding.keep_only_while_held(tx, job.borrowed)
+        await notify(rt, tx, job, event, webhooks)
+        await family.wake_parent(rt, tx, job)
+    if any(job.long for job in jobs):
         await slots.fill(rt, tx)
-    return job
+    return jobs
 
 
 async def cancel_children(
@@ -129,30 +116,66 @@ async def _has_writes(tx: LockedTenant, parent: JobRecord) -> bool:
     return any(child.undoable for child in (await family.Family(tx).steps(parent)).values())
 
 
-async def _settle(rt: Runtime, tx: LockedTenant, job: JobRecord) -> None:
-    await ledger.settle(rt, tx, job.day, reserved=job.reserved, charged=job.charged)
-    counts = job.status is Status.SUCCEEDED or job.charged > 0 or _outcome_is_unknown(job)
-    # Admission counted the call under the first model.
-    first, usage = job.offers[0].model, DailyUsage(tx)
-    stays = counts and job.model == first
-    if not stays:
-        await usage.add(job.day, job.capability, first, calls=-1)
-    if counts:
-        await usage.add(job.day, job.capability, job.model, calls=0 if stays else 1, credits=job.charged)
-    else:
-        quotas = quotas_on(tx.limits, job.capability)
-        tx.after_commit(lambda: rt.quotas.release(job.tenant_id, quotas, job.day, job.hold_name))
+async def _as_ended(tx: LockedTenant, job: JobRecord, ending: Ending) -> JobRecord:
+    values = {
+        "status": move(job.status, ending.status),
+        "output": ending.output,
+        "error": ending.error,
+        "charged": min(ending.credits, job.reserved),
+        "progress": None,
+        "passwords": None,
+        "undoable": ending.inverse is not None or (job.is_parent and await _has_writes(tx, job)),
+        "finished_at": clock.now(),
+        "step": job.step + 1,
+    }
+    return job.model_copy(update=values)
+
+
+def _last_step_due(rt: Runtime, job: JobRecord) -> timedelta | None:
+    if job.attempt.phase is Phase.SUBMITTING and (job.error and job.error.code) != OutcomeUnknown.code:
+        # Its holder hears the submit out, and then clears this. If that dies, a last step does.
+        return timedelta(seconds=rt.settings.vendor_timeout_seconds)
+    return AT_ONCE if _is_still_at_vendor(job) else None
+
+
+def _is_still_at_vendor(job: JobRecord) -> bool:
+    return job.status is not Status.SUCCEEDED and job.attempt.running is not None
+
+
+def _last_event(job: JobRecord, ending: Ending) -> Event:
+    facts: dict[str, Any] = {"model": job.model or None, "charged": job.charged, "code": job.error and job.error.code}
+    return Event.new(f"job.{job.status}", job.id, actor=ending.actor, agent=ending.agent, **facts)
+
+
+async def _settle(rt: Runtime, tx: LockedTenant, jobs: Sequence[JobRecord]) -> None:
+    for day in {job.day for job in jobs}:
+        of_day = [job for job in jobs if job.day == day]
+        reserved, charged = sum(job.reserved for job in of_day), sum(job.charged for job in of_day)
+        await ledger.settle(rt, tx, day, reserved=reserved, charged=charged)
+    calls: Counter[tuple[date, str, str]] = Counter()
+    credits: Counter[tuple[date, str, str]] = Counter()
+    for job in jobs:
+        calls[job.day, job.capability, job.offers[0].model] -= 1  # as admission counted it
+        if job.status is Status.SUCCEEDED or job.charged > 0 or _outcome_is_unknown(job):
+            calls[job.day, job.capability, job.model] += 1
+            credits[job.day, job.capability, job.model] += job.charged
+        else:
+            quotas = quotas_on(tx.limits, job.capability)
+            tx.after_commit(partial(rt.quotas.release, job.tenant_id, quotas, job.day, job.hold_name))
+    for row in calls:
+        if calls[row] or credits[row]:
+            await DailyUsage(tx).add(*row, calls=calls[row], credits=credits[row])
 
 
 def _outcome_is_unknown(job: JobRecord) -> bool:
     return job.attempt.phase is Phase.SUBMITTING or (job.error is not None and job.error.code == OutcomeUnknown.code)
 
 
-def _count(rt: Runtime, job: JobRecord) -> None:
-    code = job.error.code if job.error else ""
-    # Tenants choose the names within a family, and labels must stay few.
-    label = next((f"{each}*" for each in rt.catalog.families if job.capability.startswith(each)), job.capability)
-    rt.metrics.jobs.labels(label, job.status, code).observe(-clock.seconds_until(job.created_at))
-    log.info(
-        "job ended", tenant_id=job.tenant_id, job_id=job.id, status=job.status, code=code or None, charged=job.charged
-    )
+def _count(rt: Runtime, jobs: Sequence[JobRecord]) -> None:
+    for job in jobs:
+        code = job.error.code if job.error else ""
+        # Tenants choose the names within a family, and labels must stay few.
+        label = next((f"{each}*" for each in rt.catalog.families if job.capability.startswith(each)), job.capability)
+        rt.metrics.jobs.labels(label, job.status, code).observe(-clock.seconds_until(job.created_at))
+        ids = {"request_id": job.request_id, "tenant_id": job.tenant_id, "job_id": job.id}
+        log.info("job ended", **ids, status=job.status, code=code or None, charged=job.charged)

@@ -19,10 +19,11 @@ from capgate.runtime.audit.schemas import Event
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import slots
 from capgate.runtime.jobs.family import Family
-from capgate.runtime.jobs.finish import Ending, finish
+from capgate.runtime.jobs.finish import Closing, Ending, finish, finish_all
 from capgate.runtime.jobs.judging import objection_to_paying
-from capgate.runtime.jobs.record import JobRecord, changed
+from capgate.runtime.jobs.record import JobRecord, LeaseLost, changed
 from capgate.runtime.jobs.repository import Jobs
+from capgate.runtime.jobs.together import together
 from capgate.runtime.limits import ledger
 from capgate.runtime.routing import seats
 from capgate.runtime.tenants.lock import LockedTenant, locked
@@ -30,10 +31,6 @@ from capgate.runtime.tenants.lock import LockedTenant, locked
 log = structlog.get_logger()
 
 R = TypeVar("R")
-
-
-class LeaseLost(Exception):
-    """The job has ended, or someone else has it."""
 
 
 class Lease:
@@ -137,7 +134,11 @@ class Lease:
                 return await finish(self._rt, tx, job, await ending(tx) if callable(ending) else ending, self.notes)
 
         self.closing = True
-        self.job = await self.persistently(write)
+        if callable(ending) or self.job.is_parent:
+            self.job = await self.persistently(write)
+        else:  # nobody else changes such a job without taking its lease, so it is as we have it
+            closing = Closing(self.job, ending, self.notes)
+            self.job = await self.persistently(lambda: together(self._rt, self.job.tenant_id, finish_all, closing))
 
     async def _write(self, **values: Any) -> None:
         async def write() -> None:

@@ -12,8 +12,8 @@ from capgate.runtime.catalog.provider import QueueProvider, VendorBusy, VendorEr
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import slots
 from capgate.runtime.jobs.family import Family
-from capgate.runtime.jobs.lease import Lease, LeaseLost
-from capgate.runtime.jobs.record import JobRecord, Phase
+from capgate.runtime.jobs.lease import Lease
+from capgate.runtime.jobs.record import JobRecord, LeaseLost, Phase
 from capgate.runtime.jobs.repository import AT_ONCE, Jobs
 from capgate.runtime.jobs.states import Status
 from capgate.runtime.limits import ledger

@@ -20,6 +20,10 @@ from capgate.runtime.tenants.schemas import Caller
 MAY_HAVE_ACTED = "It may have acted, and was not sent again. Look in the other system before you repeat it."
 
 
+class LeaseLost(Exception):
+    """The job has ended, or someone else has it."""
+
+
 class Phase(StrEnum):
     IDLE = "idle"
     """No vendor has the work."""

@@ -40,6 +40,13 @@ _CLAIM = Prepared(
     .values(step=jobs.c.step + 1, lease_until=after("lease"))
     .returning(*RECORD, _WAS_LEASED.label("lapsed"))
 )
+_ENDING = ("status", "output", "error", "charged", "undoable", "inverse", "model", "attempt", "finished_at")
+_END = Prepared(
+    _HELD.values(given(*(jobs.c[name] for name in _ENDING)))
+    .values(dict.fromkeys(("progress", "passwords", "lease_until", "kept_result"), sa.null()))
+    .values(step=jobs.c.step + 1, due_at=after("due_in"))  # so whoever holds the lease has lost it
+    .returning(jobs.c.id)
+)
 
 
 @cache
@@ -51,10 +58,11 @@ def _update_of(columns: frozenset[str], relative: frozenset[str]) -> Prepared:
 class Jobs(Repository):
     table = jobs
 
-    async def add(self, job: JobRecord, *, lease_seconds: float | None) -> bool:
-        """False if another job has its idempotency key."""
-        lease = None if lease_seconds is None else timedelta(seconds=lease_seconds)
-        return bool(await self._run(_ADD, **vars(job), lease=lease))
+    async def add(self, new: Sequence[JobRecord], *, lease_seconds: float) -> bool:
+        """Those that have started are leased. False if another job has the idempotency key of one."""
+        lease = timedelta(seconds=lease_seconds)
+        added = await self._run_for_each(_ADD, (vars(job) | {"lease": job.started_at and lease} for job in new))
+        return len(added) == len(new)
 
     async def get(self, job_id: str, *, lock: bool = False) -> JobRecord:
         for row in await self._run(_LOCK if lock else _GET, job=job_id):
@@ -116,6 +124,10 @@ class Jobs(Repository):
         """
         relative = frozenset(name for name in ("due_at", "lease_until") if isinstance(values.get(name), timedelta))
         return bool(await self._run(_update_of(frozenset(values), relative), **values, job=job.id, at_step=job.step))
+
+    async def end(self, ended: Sequence[dict[str, Any]]) -> bool:
+        """Each gives `job`, `at_step` and the columns of `_END`. False if any has changed hands."""
+        return len(await self._run_for_each(_END, ended)) == len(ended)
 
     async def let_go(self, job: JobRecord, /, *, due_in: float | None, **values: Any) -> bool | None:
         """As `update`, for a parent. Answers whether it was made due while it was held; None if it is not held."""

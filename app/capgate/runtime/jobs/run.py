@@ -19,7 +19,7 @@ from capgate.infra.text import clean
 from capgate.runtime.artifacts import data_uri, fitting, inputs, objects
 from capgate.runtime.artifacts.probe import MediaKind
 from capgate.runtime.artifacts.schemas import Artifact, StoredArtifact
-from capgate.runtime.catalog.capability import AnyCapability, Effect, Failed, Write
+from capgate.runtime.catalog.capability import AnyCapability, Effect, Failed, Inverse, Write
 from capgate.runtime.catalog.intent import Pins
 from capgate.runtime.catalog.model import Model
 from capgate.runtime.catalog.provider import Finished, VendorFailed
@@ -29,9 +29,9 @@ from capgate.runtime.jobs.consult import consult
 from capgate.runtime.jobs.dispatch import Dispatch, Prepare
 from capgate.runtime.jobs.download import download
 from capgate.runtime.jobs.finish import Ending
-from capgate.runtime.jobs.lease import Lease, LeaseLost
+from capgate.runtime.jobs.lease import Lease
 from capgate.runtime.jobs.pause import Pause
-from capgate.runtime.jobs.record import JobRecord, Phase
+from capgate.runtime.jobs.record import JobRecord, LeaseLost, Phase
 from capgate.runtime.jobs.schemas import Progress
 from capgate.runtime.jobs.states import Status
 from capgate.runtime.tenants.lock import LockedTenant
@@ -175,16 +175,23 @@ class Run:
         """Ask the models of another capability, one that only reads, as a part of this job's own work."""
         return await consult(self.rt, self.lease, capability, given)
 
-    async def conclude(self, result: Result, tx: LockedTenant) -> Ending:
-        """For the runtime: turn what the function returned into the job's end."""
-        # What a job was paid to create, or cannot ask for again, is kept even past the tenant's storage limit.
-        await self._area.keep(tx, self._made, may_overrun=self._capability.effect in (Effect.CREATE, Effect.EXTERNAL))
+    async def conclude(self, result: Result) -> None:
+        """For the runtime: end the job with what the function returned."""
+
+        async def with_its_effects(tx: LockedTenant) -> Ending:
+            # What a job was paid to create, or cannot ask for again, is kept even past the tenant's storage limit.
+            may_overrun = self._capability.effect in (Effect.CREATE, Effect.EXTERNAL)
+            await self._area.keep(tx, self._made, may_overrun=may_overrun)
+            return self._ending(*await result.apply(tx)) if isinstance(result, Write) else self._ending(result)
+
+        await self.lease.end(with_its_effects if self._made or isinstance(result, Write) else self._ending(result))
+
+    def _ending(self, result: Output | Failed[Any], inverse: Inverse | None = None) -> Ending:
         if isinstance(result, Failed):
             return replace(Ending.failure(result.error), output=clean(result.output.model_dump(mode="json")))
-        output, inverse = await result.apply(tx) if isinstance(result, Write) else (result, None)
         offer = self.job.offer
         credits = offer.credits if self._units is None else offer.unit_credits * min(self._units, offer.units)
-        return Ending(Status.SUCCEEDED, credits, clean(output.model_dump(mode="json")), inverse=inverse)
+        return Ending(Status.SUCCEEDED, credits, clean(result.model_dump(mode="json")), inverse=inverse)
 
     async def _dispatch(
         self,

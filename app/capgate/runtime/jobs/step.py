@@ -6,7 +6,6 @@ the work the same way; the watcher, who knows which it was, decides what follows
 
 import asyncio
 from contextlib import suppress
-from functools import partial
 
 import structlog
 
@@ -32,10 +31,10 @@ from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import judging, line, pins, stop
 from capgate.runtime.jobs.family import Family
 from capgate.runtime.jobs.finish import Ending
-from capgate.runtime.jobs.lease import Lease, LeaseLost
+from capgate.runtime.jobs.lease import Lease
 from capgate.runtime.jobs.pause import Pause, WaitForChildren, WaitInLine
 from capgate.runtime.jobs.recall import recall, record_late_answer
-from capgate.runtime.jobs.record import MAY_HAVE_ACTED, JobRecord, Phase, ended
+from capgate.runtime.jobs.record import MAY_HAVE_ACTED, JobRecord, LeaseLost, Phase, ended
 from capgate.runtime.jobs.repository import Jobs
 from capgate.runtime.jobs.run import Run
 from capgate.runtime.jobs.states import Status, move
@@ -141,7 +140,7 @@ async def _run_capability(rt: Runtime, lease: Lease) -> None:
             capability, given = await _begin(rt, lease)
             await line.require_turn(rt, lease)
             run = Run(rt, lease, capability, given, area)
-            await lease.end(partial(run.conclude, await run.perform()))
+            await run.conclude(await run.perform())
         except Pause as pause:
             await lease.release(due_in=pause.seconds, in_line=isinstance(pause, WaitInLine))
         except WaitForChildren as pause:

@@ -37,13 +37,14 @@ async def settle(rt: Runtime, tx: LockedTenant, day: date, *, reserved: int, cha
         await announce_rise(rt, tx, meter, total - charged, total)
 
 
-async def count_call(rt: Runtime, tx: LockedTenant, day: date, capability: str, model: str) -> None:
+async def count_calls(rt: Runtime, tx: LockedTenant, day: date, capability: str, model: str, calls: int) -> None:
     binding = quotas.quotas_on(tx.limits, capability)
     counted = await DailyUsage(tx).against(binding, day)
-    quotas.require_calls_left(binding, counted, day)
+    quotas.require_calls_left(binding, [used + calls - 1 for used in counted], day)  # for the last of them
     for quota, used in zip(binding, counted, strict=True):
-        await announce_rise(rt, tx, Meter("calls", quota.calls, quota.period, day, quota.capability), used, used + 1)
-    await DailyUsage(tx).add(day, capability, model, calls=1)
+        meter = Meter("calls", quota.calls, quota.period, day, quota.capability)
+        await announce_rise(rt, tx, meter, used, used + calls)
+    await DailyUsage(tx).add(day, capability, model, calls=calls)
 
 
 async def storage_left(db: TenantConnection, limits: Limits) -> int | None:

@@ -2,19 +2,17 @@
 
 A counter is a hash: what Postgres had counted when it was seeded, and one field for each hold since. It lives a few
 seconds and is then seeded again, so whatever goes wrong with it (a flush, a rollback, a hold whose process died)
-heals by itself. A flush can let through calls that were already on their way; `ledger.count_call` stops those in the
+heals by itself. A flush can let through calls that were already on their way; `ledger.count_calls` stops those in the
 transaction that inserts the job. So the gate keeps a crowd off the tenant's row, and the ledger has the last word.
 """
 
 from collections.abc import Sequence
 from datetime import date
 
-from redis.asyncio import Redis
-
 from capgate.infra import clock
 from capgate.infra.errors import QuotaExceeded
 from capgate.infra.postgres import Database
-from capgate.infra.redis import reaching_redis
+from capgate.infra.redis import Script, Scripts
 from capgate.runtime.catalog.patterns import matches
 from capgate.runtime.limits.repository import DailyUsage
 from capgate.runtime.limits.schemas import Limits, Quota
@@ -23,7 +21,7 @@ _HELD, _UNSEEDED = 0, -1
 
 # ARGV: the hold's name, a counter's life in ms, each key's limit, then (on a second try) each key's seed.
 # Answers 0 when held, -1 for seeds, or the number of the key that is full.
-_HOLD = """
+_HOLD = Script("""
 for i, key in ipairs(KEYS) do
   if redis.call('EXISTS', key) == 0 then
     local seed = ARGV[2 + #KEYS + i]
@@ -36,14 +34,14 @@ for i, key in ipairs(KEYS) do
 end
 for _, key in ipairs(KEYS) do redis.call('HSET', key, ARGV[1], 1) end
 return 0
-"""
+""")
 
 # A hold that is not there is part of the seed, which is then out of date.
-_RELEASE = """
+_RELEASE = Script("""
 for _, key in ipairs(KEYS) do
   if redis.call('HDEL', key, ARGV[1]) == 0 then redis.call('DEL', key) end
 end
-"""
+""")
 
 
 def quotas_on(limits: Limits, capability: str) -> list[Quota]:
@@ -64,10 +62,8 @@ def require_calls_left(quotas: Sequence[Quota], used: Sequence[int], day: date) 
 
 
 class QuotaGate:
-    def __init__(self, redis: Redis, db: Database, *, counter_seconds: float) -> None:
-        self._db = db
-        self._hold = redis.register_script(_HOLD)
-        self._release = redis.register_script(_RELEASE)
+    def __init__(self, scripts: Scripts, db: Database, *, counter_seconds: float) -> None:
+        self._scripts, self._db = scripts, db
         self._counter_seconds = counter_seconds
 
     async def hold(self, tenant_id: str, quotas: Sequence[Quota], day: date, name: str) -> None:
@@ -77,10 +73,9 @@ class QuotaGate:
         """
         keys = _keys(tenant_id, quotas, day)
         arguments: list[str | int] = [name, int(self._counter_seconds * 1000), *(quota.calls for quota in quotas)]
-        with reaching_redis():
-            answer = await self._hold(keys, arguments)
-            if answer == _UNSEEDED:
-                answer = await self._hold(keys, [*arguments, *await self._counted(tenant_id, quotas, day)])
+        answer = await self._scripts.run(_HOLD, keys, arguments)
+        if answer == _UNSEEDED:
+            answer = await self._scripts.run(_HOLD, keys, [*arguments, *await self._counted(tenant_id, quotas, day)])
         if answer != _HELD:
             # Holds may yet come to nothing, so only the books can send a caller away until the period ends.
             require_calls_left(quotas, await self._counted(tenant_id, quotas, day), day)
@@ -92,8 +87,7 @@ class QuotaGate:
 
     async def release(self, tenant_id: str, quotas: Sequence[Quota], day: date, name: str) -> None:
         if quotas:
-            with reaching_redis():
-                await self._release(_keys(tenant_id, quotas, day), [name])
+            await self._scripts.run(_RELEASE, _keys(tenant_id, quotas, day), [name])
 
     async def _counted(self, tenant_id: str, quotas: Sequence[Quota], day: date) -> list[int]:
         async with self._db.connect(tenant_id) as db:

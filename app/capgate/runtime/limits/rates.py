@@ -3,14 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from redis.asyncio import Redis
-
-from capgate.infra.redis import reaching_redis
+from capgate.infra.redis import Script, Scripts
 
 WINDOW_MS = 60_000
 
 # A refusal neither counts nor lengthens the minute.
-_COUNT = """
+_COUNT = Script("""
 local used = tonumber(redis.call('GET', KEYS[1]) or 0)
 local allowed = used < tonumber(ARGV[1])
 if allowed then
@@ -18,7 +16,7 @@ if allowed then
   if used == 1 then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
 end
 return {allowed and 1 or 0, used, redis.call('PTTL', KEYS[1])}
-"""
+""")
 
 
 @dataclass(frozen=True)
@@ -30,11 +28,10 @@ class RateVerdict:
 
 
 class RateLimiter:
-    def __init__(self, redis: Redis) -> None:
-        self._count = redis.register_script(_COUNT)
+    def __init__(self, scripts: Scripts) -> None:
+        self._scripts = scripts
 
     async def count(self, tenant_id: str, limit: int) -> RateVerdict:
-        with reaching_redis():
-            allowed, used, left_ms = await self._count([f"capgate:rate:{tenant_id}"], [limit, WINDOW_MS])
+        allowed, used, left_ms = await self._scripts.run(_COUNT, [f"capgate:rate:{tenant_id}"], [limit, WINDOW_MS])
         reset_seconds = max(1, math.ceil((left_ms if left_ms >= 0 else WINDOW_MS) / 1000))
         return RateVerdict(bool(allowed), limit, max(0, limit - used), reset_seconds)

@@ -18,7 +18,7 @@ from typing import Any
 import structlog
 
 from capgate.infra.errors import RedisUnavailable
-from capgate.infra.redis import reaching_redis
+from capgate.infra.redis import Script, reaching_redis
 from capgate.infra.text import clean
 from capgate.runtime.catalog.provider import Finished, Provider, Running, VendorError, Work
 from capgate.runtime.context import Runtime
@@ -40,25 +40,31 @@ local function is_open() return limit > 0 and failures() >= limit end
 local function end_probe() redis.call('HDEL', key, 'prober', 'probe_until') end
 local probing, was_open = get('prober') == job, is_open()
 """
+
+
+def _script(lua: str) -> Script:
+    return Script(_PRELUDE + lua)
+
+
 # Answers the verdict, and with it the failures so far or the time until a probe may go.
-_ASK = """
+_ASK = _script("""
 local tenant, hold, suspect = ARGV[3], ARGV[4], get('suspect')
 if not was_open or (suspect ~= '' and suspect ~= tenant) then return {'pass', failures()} end
 if now < number('rest_until') then return {'wait', number('rest_until') - now} end
 if not probing and now < number('probe_until') then return {'wait', 0} end
 redis.call('HSET', key, 'prober', job, 'probe_until', now + hold)
 return {'probe', failures()}
-"""
-_HOLD = "if probing then redis.call('HSET', key, 'probe_until', now + ARGV[3]) end"
-_LET_GO = "if probing then end_probe() end"
+""")
+_HOLD = _script("if probing then redis.call('HSET', key, 'probe_until', now + ARGV[3]) end")
+_LET_GO = _script("if probing then end_probe() end")
 # These two answer whether it has just closed, or just opened.
-_SUCCEEDED = """
+_SUCCEEDED = _script("""
 redis.call('HDEL', key, unpack(ARGV, 4))
 if ARGV[3] == 'done' then redis.call('HSET', key, 'succeeded_at', now) end
 if not is_open() or (probing and ARGV[3] == 'done') then end_probe() end
 return was_open and not is_open()
-"""
-_FAILED = """
+""")
+_FAILED = _script("""
 local reason, stage, suspect, rest = ARGV[3], ARGV[4], ARGV[5], ARGV[6]
 redis.call('HSET', key, 'failed_at', now, 'reason', reason)
 if probing then end_probe() end
@@ -67,7 +73,7 @@ if failures() > 0 and get('suspect') ~= suspect then suspect = '' end
 redis.call('HINCRBY', key, stage, 1)
 redis.call('HSET', key, 'suspect', suspect, 'rest_until', now + rest)
 return is_open() and not was_open
-"""
+""")
 
 
 class BreakerOpen(Exception):
@@ -147,10 +153,10 @@ class Breaker:
             await asyncio.sleep(self._rt.settings.lease_seconds / 3)
             await self.hold()
 
-    async def _run(self, script: str, *arguments: str | int) -> Any:
-        run = self._rt.redis.register_script(_PRELUDE + script)
-        with suppress(RedisUnavailable), reaching_redis():
-            return await run([_key(self._provider)], [self._job_id, self._rt.settings.breaker_failures, *arguments])
+    async def _run(self, script: Script, *arguments: str | int) -> Any:
+        given: list[str | int] = [self._job_id, self._rt.settings.breaker_failures, *arguments]
+        with suppress(RedisUnavailable):
+            return await self._rt.scripts.run(script, [_key(self._provider)], given)
         return None
 
 

@@ -1,6 +1,7 @@
 """Keys. They are long and random, so a plain SHA-256 stores them safely and finds them in one look-up.
 
-Nothing is cached: a revoked key or a suspension holds from the next call, on every process.
+Nothing is cached: a revoked key or a suspension holds from the next call, on every process. Requests with one
+key share a look-up only if it begins after they have all come.
 """
 
 import hashlib
@@ -54,11 +55,18 @@ def is_admin_token(settings: Settings, key: str) -> bool:
 
 
 async def authenticate(db: Database, key: str) -> tuple[Tenant, Actor]:
-    async with db.across_tenants() as connection:
-        rows = await _FIND_HOLDER.rows(connection, {"hash": hash_of(key)})
-    if not rows:
+    key_hash = hash_of(key)
+
+    async def look_up(askers: list[None]) -> list[tuple[Tenant, Actor] | None]:
+        async with db.across_tenants() as connection:
+            rows = await _FIND_HOLDER.rows(connection, {"hash": key_hash})
+        return [(Tenant.model_validate(dict(rows[0])), _ACTORS[rows[0]["kind"]]) if rows else None] * len(askers)
+
+    with db.backlog.waiting():
+        holder: tuple[Tenant, Actor] | None = await db.batches.join(key_hash, None, look_up)
+    if holder is None:
         raise Unauthorized("The key is unknown or has been revoked.")
-    return Tenant.model_validate(dict(rows[0])), _ACTORS[rows[0]["kind"]]
+    return holder
 
 
 async def owned_by(db: Database, key_hash: bytes) -> Tenant:

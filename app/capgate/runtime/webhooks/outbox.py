@@ -42,13 +42,18 @@ async def publish(
     event: Event,
     data: Callable[[], dict[str, Any]],
     *,
+    webhooks: Sequence[Webhook] | None = None,
     capability: str | None = None,
     also_to: Recipient | None = None,
     traceparent: str | None = None,
     only_owners: bool = False,
 ) -> None:
-    """Tell every webhook that wants this event. `data` is built only if someone listens."""
-    wanting = [Recipient.of(each) for each in await Webhooks(tx).enabled() if each.wants(event.type, capability)]
+    """Tell every webhook that wants this event. `data` is built only if someone listens.
+
+    `webhooks` are the enabled ones, where the caller has read them already.
+    """
+    enabled = await Webhooks(tx).enabled() if webhooks is None else webhooks
+    wanting = [Recipient.of(each) for each in enabled if each.wants(event.type, capability)]
     wanting = [each for each in wanting if each.actor is Actor.OWNER or not only_owners]
     if recipients := [*wanting, also_to] if also_to else wanting:
         told = data()

@@ -1,0 +1,64 @@
+"""Calls that come while one is under way go together in the next. So the busier a process is, the less each costs.
+
+Nothing waits for a batch to fill: a call that comes alone goes at once. And none joins a batch that has begun, so
+each sees whatever was true when it was made.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from contextvars import Context
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+R = TypeVar("R")
+
+LARGEST_BATCH = 64
+
+Work = Callable[[list[Item]], Awaitable[Sequence[R | Exception]]]
+"""Answers each item with its result or its error, in order. What it raises is raised to all."""
+
+
+@dataclass
+class _Line:
+    waiting: deque[tuple[Any, asyncio.Future[Any]]] = field(default_factory=deque)
+    serving: asyncio.Task[None] | None = None
+
+
+class Batches:
+    def __init__(self) -> None:
+        self._lines: dict[Hashable, _Line] = {}
+
+    async def join(self, key: Hashable, item: Item, work: Work[Item, R]) -> R:
+        """All who give one key must give the same work. To be cancelled withdraws the item, unless it has gone."""
+        if (line := self._lines.get(key)) is None:
+            line = self._lines[key] = _Line()
+            # The work is nobody's in particular, so it must not log under the first caller's ids.
+            line.serving = asyncio.create_task(self._serve(key, line, work), context=Context())
+        answer: asyncio.Future[R] = asyncio.get_running_loop().create_future()
+        line.waiting.append((item, answer))
+        return await answer
+
+    async def _serve(self, key: Hashable, line: _Line, work: Work[Any, Any]) -> None:
+        try:
+            while line.waiting:
+                taken = (line.waiting.popleft() for _ in range(min(len(line.waiting), LARGEST_BATCH)))
+                if batch := [(item, answer) for item, answer in taken if not answer.cancelled()]:
+                    await _answer(batch, work)
+        finally:
+            del self._lines[key]
+
+
+async def _answer(batch: list[tuple[Any, asyncio.Future[Any]]], work: Work[Any, Any]) -> None:
+    try:
+        outcomes = list(zip(batch, await work([item for item, _ in batch]), strict=True))
+    except Exception as error:
+        outcomes = [(each, error) for each in batch]
+    for (_, answer), outcome in outcomes:
+        if answer.cancelled():
+            continue
+        if isinstance(outcome, Exception):
+            answer.set_exception(outcome)
+        else:
+            answer.set_result(outcome)
