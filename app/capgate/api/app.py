@@ -15,10 +15,10 @@ from capgate.api.routes import ROUTERS, public
 from capgate.api.visits import PagesGate
 from capgate.console import pages
 from capgate.console.rendering import Templates
+from capgate.infra.collector import lasting
 from capgate.infra.logs import configure_logs
 from capgate.infra.settings import Settings
-from capgate.infra.strict_json import parse_json
-from capgate.mcp.server import open_endpoint
+from capgate.mcp.endpoint import open_endpoint
 from capgate.runtime.context import Runtime
 from capgate.wiring import open_runtime
 
@@ -26,13 +26,14 @@ from capgate.wiring import open_runtime
 def create_app() -> FastAPI:
     settings = Settings.load()
     configure_logs(settings)
-    return app_for(settings)
+    with lasting():
+        return app_for(settings)
 
 
 def app_for(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, object]]:
-        async with open_runtime(settings) as rt, open_endpoint(rt, parse_json) as mcp:
+        async with open_runtime(settings) as rt, open_endpoint(rt) as mcp:
             _stop_with_the_server(rt)
             document = cache(partial(openapi.document, rt.catalog.capabilities.values()))
             yield {"rt": rt, "mcp": mcp, "openapi": document, "templates": Templates()}

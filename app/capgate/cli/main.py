@@ -12,6 +12,7 @@ from capgate import __version__
 from capgate.cli.client import admin, completion, deploy, download, find, job, run, upload
 from capgate.cli.client.errors import ClientError
 from capgate.cli.client.terminal import Terminal
+from capgate.infra.collector import lasting
 from capgate.infra.errors import StartupError
 
 app = typer.Typer(
@@ -73,7 +74,8 @@ def dev(
     ] = False,
 ) -> None:
     """Run everything on this machine: the services, the API, a worker and a first tenant."""
-    from capgate.cli import local
+    with lasting():
+        from capgate.cli import local
 
     local.dev(home, port, with_demo=demo)
 
@@ -89,7 +91,8 @@ def services(home: HomeOption = DEFAULT_HOME) -> None:
 @app.command(rich_help_panel=SERVER)
 def migrate() -> None:
     """Bring the database's tables up to this version."""
-    from capgate.cli import processes
+    with lasting():
+        from capgate.cli import processes
 
     processes.migrate()
 
@@ -101,7 +104,8 @@ def serve(
     workers: Annotated[int, typer.Option(metavar="N", min=1, help="How many API processes share the port.")] = 1,
 ) -> None:
     """Serve the API. Run as many as you like."""
-    from capgate.cli import processes
+    with lasting():
+        from capgate.cli import processes
 
     processes.serve(host, port, workers)
 
@@ -109,7 +113,8 @@ def serve(
 @app.command(rich_help_panel=SERVER)
 def worker() -> None:
     """Run long jobs, deliver webhooks and sweep. Run at least one."""
-    from capgate.cli import processes
+    with lasting():
+        from capgate.cli import processes
 
     processes.worker()
 
@@ -121,7 +126,8 @@ def doctor(
     ] = False,
 ) -> None:
     """Check the settings, the services and the providers, and say how to mend each fault."""
-    from capgate.cli.doctor import examine
+    with lasting():
+        from capgate.cli.doctor import examine
 
     if not examine(call_vendors=call_vendors):
         raise typer.Exit(1)

@@ -1,5 +1,6 @@
 """The MCP entrance: three tools over the whole catalog.
 
+endpoint    loads `server` when the first request comes
 server      the official SDK's transport, and what a failure becomes
 tools       the three, as they are listed and as they run
 arguments   what they take, and the mistakes that models make in it

@@ -13,8 +13,8 @@ from starlette.types import ASGIApp
 
 from capgate import __version__
 from capgate.infra.errors import GatewayError, Internal
+from capgate.infra.strict_json import parse_json
 from capgate.mcp import finding, results, tools
-from capgate.mcp.arguments import JsonParser
 from capgate.runtime.context import Runtime
 
 log = structlog.get_logger()
@@ -23,7 +23,7 @@ _PATIENCE = 56  # clients give up at 60 s
 
 
 @asynccontextmanager
-async def open_endpoint(rt: Runtime, parse_json: JsonParser) -> AsyncIterator[ASGIApp]:
+async def open_transport(rt: Runtime) -> AsyncIterator[ASGIApp]:
     """Whoever routes a request here has checked its key and body, and has set `state.caller` or `state.refusal`."""
 
     async def list_tools(_context: ServerRequestContext, _page: PaginatedRequestParams | None) -> ListToolsResult:
