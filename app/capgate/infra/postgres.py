@@ -220,9 +220,10 @@ class Database:
     async def revision(self) -> str | None:
         """The last migration applied, or None in an empty database."""
         async with self.across_tenants() as connection:
-            if not await connection.scalar(sa.text("SELECT to_regclass('alembic_version') IS NOT NULL")):
+            driver = driver_of(connection)
+            if not await driver.fetchval("SELECT to_regclass('alembic_version') IS NOT NULL"):
                 return None
-            revision: str | None = await connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+            revision: str | None = await driver.fetchval("SELECT version_num FROM alembic_version")
             return revision
 
     async def close(self) -> None:

@@ -17,13 +17,12 @@ def is_storable(text: str) -> bool:
 
 def clean(value: Any) -> Any:
     """Replace what Postgres cannot store, in a string or throughout a JSON value."""
-    match value:
-        case str():
-            return _UNSTORABLE.sub("\ufffd", value)
-        case dict():
-            return {clean(key): clean(item) for key, item in value.items()}
-        case list() | tuple():
-            return [clean(item) for item in value]
+    if isinstance(value, str):
+        return _UNSTORABLE.sub("\ufffd", value) if "\0" in value or not value.isascii() else value
+    if isinstance(value, dict):
+        return {clean(key): clean(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [clean(item) for item in value]
     return value
 
 

@@ -64,6 +64,8 @@ class Search(BaseModel):
         return list(by_page.values())[: self.count]
 
     def filters_out(self, hit: Hit) -> bool:
+        if not (self.recency or self.domains or self.exclude_domains):
+            return False
         host, since = web_host(hit.url) or "", self.since
         too_old = since and hit.published_at and hit.published_at < since
         elsewhere = self.domains and not _is_under(host, self.domains)
@@ -86,7 +88,7 @@ async def page_through(search: Search, ask: Callable[[int], Awaitable[ResultPage
     hits = list(page.hits)
     with suppress(VendorError):  # some results are better than none
         for number in range(1, MOST_PAGES):
-            if not (page.has_more and len(search.wanted(hits)) < search.count and any(map(search.filters_out, hits))):
+            if not (page.has_more and any(map(search.filters_out, hits)) and len(search.wanted(hits)) < search.count):
                 break
             page = await ask(number)
             hits += page.hits

@@ -33,6 +33,7 @@ Shape = TypeVar("Shape", bound=BaseModel)
 LARGEST_ANSWER = 200 * MB  # ten large images in base64
 QUICK_CALL_SECONDS = 20
 _LINK = re.compile(r"\b(?:https?://|data:)\S+", re.IGNORECASE)
+_UNSTORABLE_ESCAPE = re.compile(rb"\\u(?:0000|[dD][89a-fA-F])")
 _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*[{\["]')
 
 
@@ -204,6 +205,7 @@ def _json_or_none(body: bytes) -> Any:
         return None
     try:
         # The standard parser, because crawled text has lone surrogates and stray bytes that others refuse.
-        return clean(json.loads(body.decode("utf-8-sig", "replace")))
+        parsed = json.loads(body.decode("utf-8-sig", "replace"))
+        return clean(parsed) if _UNSTORABLE_ESCAPE.search(body) else parsed
     except (ValueError, RecursionError):
         return None

@@ -75,7 +75,7 @@ class WebSearchOutput(Output):
 
 async def search(run: Run, given: WebSearchInput) -> WebSearchOutput:
     hits = Search(**given.model_dump()).wanted(Hit(**hit) for hit in (await run.ask(dict))["results"])
-    results = [SearchResult(index=index, **dict(hit)) for index, hit in enumerate(hits, start=1)]
+    results = [SearchResult(index=index, **vars(hit)) for index, hit in enumerate(hits, start=1)]
     if given.content:
         fetcher, turn = await Fetcher.of(run.rt, run.tenant_id), asyncio.Semaphore(PAGES_AT_ONCE)
         async with asyncio.TaskGroup() as readers:

@@ -5,7 +5,7 @@ and checked to be the right kind of media, when the job runs and before anything
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 from typing import Annotated, Any, ClassVar, TypeVar
 
@@ -21,6 +21,7 @@ from capgate.runtime.visits.fetch import Fetcher
 
 Place = tuple[str | int, ...]
 Wanted = TypeVar("Wanted")
+_PLAIN = frozenset((str, int, float, bool, type(None)))
 
 
 class FileInput(str):
@@ -67,10 +68,18 @@ def is_url(file: str) -> bool:
 def find_in(value: Any, wanted: type[Wanted], place: Place = ()) -> Iterator[tuple[Place, Wanted]]:
     if isinstance(value, wanted):
         yield place, value
-    elif isinstance(value, BaseModel | list | dict):
-        parts = enumerate(value) if isinstance(value, list) else value.items() if isinstance(value, dict) else value
-        for step, item in parts:
+        return
+    for step, item in _parts_of(value):
+        if type(item) not in _PLAIN:  # most are, and every input is walked several times
             yield from find_in(item, wanted, (*place, step))
+
+
+def _parts_of(value: Any) -> Iterable[tuple[str | int, Any]]:
+    if isinstance(value, list):
+        return enumerate(value)
+    if isinstance(value, dict):
+        return value.items()
+    return (vars(value) | (value.model_extra or {})).items() if isinstance(value, BaseModel) else ()
 
 
 def put_at(values: Any, place: Place, new: object) -> None:

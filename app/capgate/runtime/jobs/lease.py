@@ -53,7 +53,7 @@ class Lease:
 
     def change(self, **values: Any) -> None:
         self._changes |= values
-        self.job = self.job.model_copy(update={name: values[name] for name in values.keys() & JobRecord.model_fields})
+        self.job = self.job.model_copy(update={name: values[name] for name in values.keys() & vars(self.job)})
 
     def change_attempt(self, **values: Any) -> None:
         self.change(attempt=self.job.attempt.model_copy(update=values))

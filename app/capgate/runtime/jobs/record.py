@@ -176,7 +176,7 @@ class JobRecord(BaseModel):
             "approval": (None if self.has_ended else self.attempt.asks) or self.approval,
             "step": self.label,
         }
-        return Job.model_validate(dict(self) | derived)
+        return Job.model_validate(vars(self) | derived)
 
     def is_private(self, policy: Policy) -> bool:
         """An owner's job may carry any file, so where agents may not read them all, they do not see its content."""

@@ -1,11 +1,13 @@
-"""Group commit. A tenant's admissions queue for its lock, and so do its endings; those that queue share a transaction.
+"""Group commit. A tenant's admissions and endings queue for its lock, and those that queue share a transaction.
 
 Each is committed before its caller hears of it, as if it had gone alone. If the group fails, each does go alone, so
 a refusal reaches only the one that earned it.
 """
 
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar, cast
 
 from capgate.infra.errors import DatabaseUnavailable
 from capgate.runtime.context import Runtime
@@ -14,32 +16,38 @@ from capgate.runtime.tenants.lock import LockedTenant, locked
 Item = TypeVar("Item")
 R = TypeVar("R")
 
+Work = Callable[[Runtime, LockedTenant, Sequence[Item]], Awaitable[Sequence[R]]]
+"""Answers a result for each item, and changes nothing outside its transaction."""
+_Part = tuple[Work[Any, Any], Any]
 
-async def together(
-    rt: Runtime,
-    tenant_id: str,
-    work: Callable[[Runtime, LockedTenant, Sequence[Item]], Awaitable[Sequence[R]]],
-    item: Item,
-) -> R:
-    """`work` answers a result for each item, and changes nothing outside its transaction."""
 
-    async def commit(items: list[Item]) -> Sequence[R | Exception]:
-        try:
-            async with locked(rt.db, tenant_id) as tx:
-                return await work(rt, tx, items)
-        except DatabaseUnavailable:
-            raise  # it may have been committed
-        except Exception as error:
-            return [error] if len(items) == 1 else await one_by_one(items)
-
-    async def one_by_one(items: list[Item]) -> list[R | Exception]:
-        outcomes: list[R | Exception] = []
-        try:
-            for each in items:
-                outcomes += await commit([each])
-        except DatabaseUnavailable as outage:
-            outcomes += [outage] * (len(items) - len(outcomes))
-        return outcomes
-
+async def together(rt: Runtime, tenant_id: str, work: Work[Item, R], item: Item) -> R:
+    part: _Part = (work, item)
     with rt.db.backlog.waiting(tenant_id):
-        return await rt.db.batches.join((work, tenant_id), item, commit)
+        return cast(R, await rt.db.batches.join(tenant_id, part, partial(_commit, rt, tenant_id)))
+
+
+async def _commit(rt: Runtime, tenant_id: str, parts: list[_Part]) -> list[Any]:
+    places_by_work = defaultdict(list)
+    for place, (work, _) in enumerate(parts):
+        places_by_work[work].append(place)
+    results: dict[int, Any] = {}
+    try:
+        async with locked(rt.db, tenant_id) as tx:
+            for work, places in places_by_work.items():
+                results |= zip(places, await work(rt, tx, [parts[place][1] for place in places]), strict=True)
+    except DatabaseUnavailable:
+        raise  # it may have been committed
+    except Exception as error:
+        return [error] if len(parts) == 1 else await _one_by_one(rt, tenant_id, parts)
+    return [results[place] for place in range(len(parts))]
+
+
+async def _one_by_one(rt: Runtime, tenant_id: str, parts: list[_Part]) -> list[Any]:
+    outcomes: list[Any] = []
+    try:
+        for part in parts:
+            outcomes += await _commit(rt, tenant_id, [part])
+    except DatabaseUnavailable as outage:
+        outcomes += [outage] * (len(parts) - len(outcomes))
+    return outcomes
