@@ -32,6 +32,6 @@ def gateway_with(config: str, **settings: Any) -> Iterator[Gateway]:
     with (
         tempfile.TemporaryDirectory(prefix="capgate-benchmark-") as folder,
         embedded_services(Path(folder) / "home") as services,
-        Gateway(services, Path(folder), config, hurried=False, **settings) as gateway,
+        Gateway(services, Path(folder), config, hurried=False, forked=False, **settings) as gateway,
     ):
         yield gateway

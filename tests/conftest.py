@@ -62,10 +62,10 @@ def shared_gateway(services, vendors, tmp_path_factory):
 
 @pytest.fixture
 def gateway(shared_gateway):
-    """Two API processes and a worker."""
-    before = len(_faults(shared_gateway))
+    """Two API processes and a worker. Whatever a test is about, they must not meet a fault of their own in it."""
+    before = len(shared_gateway.faults())
     yield shared_gateway
-    assert not _faults(shared_gateway)[before:]
+    assert not shared_gateway.faults()[before:]
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def launch(request, vendors, tmp_path_factory):
         for service in each.services.services:
             if service.child is None:
                 service.start()
-    assert not [fault for each in launched for fault in _faults(each)]
+    assert not [fault for each in launched for fault in each.faults()]
 
 
 @pytest.fixture
@@ -110,8 +110,3 @@ def receiver():
 def server():
     with McpServer() as running:
         yield running
-
-
-def _faults(gateway):
-    """Whatever a test is about, the gateway must not meet a fault of its own during it."""
-    return [line for line in gateway.logs().splitlines() if '"level": "error"' in line or "Traceback" in line]

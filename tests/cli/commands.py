@@ -5,7 +5,9 @@ import os
 import re
 import socket
 import subprocess
+import tempfile
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import httpx
 import psutil
@@ -14,6 +16,7 @@ from capgate.embedded.child import Child
 from capgate.embedded.home import free_port
 from tests.support import needs
 from tests.support.client import Client
+from tests.support.forked import Forked, can_fork
 from tests.support.gateway import CAPGATE, clean_environment
 from tests.support.waiting import eventually
 
@@ -21,9 +24,13 @@ SECRET = re.compile("TOKEN|KEY$")
 
 
 def capgate(*arguments, environment):
-    return subprocess.run(
-        [*CAPGATE, *map(str, arguments)], env=clean_environment() | environment, capture_output=True, text=True
-    )
+    words, environment = list(map(str, arguments)), clean_environment() | environment
+    if not can_fork(environment):
+        return subprocess.run([*CAPGATE, *words], env=environment, capture_output=True, text=True)
+    with tempfile.TemporaryDirectory() as folder:
+        out, err = Path(folder, "out"), Path(folder, "err")
+        status = Forked(words, environment, stdout=out, stderr=err).wait()
+        return subprocess.CompletedProcess(words, status, out.read_text(), err.read_text())
 
 
 def complaint(*arguments, environment):

@@ -6,7 +6,6 @@ import json
 import os
 import secrets
 import signal
-import subprocess
 import sys
 from contextlib import contextmanager, suppress
 
@@ -21,6 +20,7 @@ from capgate.embedded import stack
 from capgate.embedded.child import Child
 from capgate.embedded.home import free_port, occupy
 from tests.support.client import Client, Tenant, ok
+from tests.support.forked import Forked, can_fork
 from tests.support.vendors import KEYS
 
 CAPGATE = (sys.executable, "-m", "capgate")
@@ -49,10 +49,9 @@ def clean_environment():
 @contextmanager
 def embedded_services(folder):
     with occupy(folder) as home, stack.running(home, Console(file=io.StringIO())) as running:
-        migrated = subprocess.run(
-            [*CAPGATE, "migrate"], env=clean_environment() | running.settings(), capture_output=True
-        )
-        assert migrated.returncode == 0, migrated.stderr.decode()
+        log = folder / "migrate.log"
+        migrating = Forked(["migrate"], clean_environment() | running.settings(), stdout=log, stderr=log)
+        assert migrating.wait() == 0, log.read_text()
         yield running
 
 
@@ -78,7 +77,11 @@ class Process(Child):
     def __init__(self, gateway, command, *arguments, settings):
         self.log = gateway.folder / f"{command}-{len(gateway.processes)}.log"
         environment = gateway.environment | _variables(settings)
-        super().__init__(command, [*CAPGATE, command, *arguments], log=self.log, environment=environment)
+        if gateway.forked and can_fork(environment):
+            self.name, self._log, self._log_start, self._stop_signal = command, self.log, 0, signal.SIGTERM
+            self._process = Forked([command, *arguments], environment, stdout=self.log, stderr=self.log)
+        else:
+            super().__init__(command, [*CAPGATE, command, *arguments], log=self.log, environment=environment)
         gateway.processes.append(self)
 
     def signal(self, number):
@@ -94,8 +97,11 @@ class Process(Child):
 
 
 class Gateway:
-    def __init__(self, services, folder, config, *, apis=1, workers=1, environment=None, hurried=True, **settings):
-        """`settings` are named as in `Settings`."""
+    def __init__(
+        self, services, folder, config, *, apis=1, workers=1, environment=None, hurried=True, forked=True, **settings
+    ):
+        """`settings` are named as in `Settings`. Forked processes start sooner, but their memory says little."""
+        self.forked, self._faults, self._read_to = forked, [], {}
         self.services, self.folder, self.processes = services, folder, []
         self.http = httpx.Client(
             timeout=90, trust_env=False, limits=httpx.Limits(max_connections=None, keepalive_expiry=2)
@@ -172,6 +178,17 @@ class Gateway:
 
     def logs(self):
         return "".join(process.log.read_text() for process in self.processes)
+
+    def faults(self):
+        """The lines in which it has logged a fault of its own."""
+        for process in self.processes:
+            with process.log.open("rb") as log:
+                log.seek(self._read_to.get(process.log, 0))
+                whole_lines, end, _ = log.read().rpartition(b"\n")
+            self._read_to[process.log] = self._read_to.get(process.log, 0) + len(whole_lines + end)
+            lines = whole_lines.decode().splitlines()
+            self._faults += [line for line in lines if '"level": "error"' in line or "Traceback" in line]
+        return self._faults
 
     def log_records(self):
         return [json.loads(line) for line in self.logs().splitlines(keepends=True) if line.endswith("}\n")]
