@@ -14,6 +14,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
+from capgate.content import saved_text
 from capgate.infra.text import shorten
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def render_pages(pages: Mapping[str, str], paths: Collection[str]) -> dict[str, 
 
 
 def _render(path: str, markdown: str, relink: Callable[[str, str], str]) -> str:
-    settings, markdown = _split_front_matter(re.sub(r"\r\n?", "\n", markdown.removeprefix("\ufeff")))
+    settings, markdown = _split_front_matter(saved_text.tidied(markdown))
     parser = _parser()
     blocks = parser.parse(markdown)
     title = settings.get("title") or _first_text(blocks, "heading_open") or posixpath.basename(path).rpartition(".")[0]

@@ -58,32 +58,32 @@ class Line(Input):
 
 def lines_in(content: bytes, most: int) -> list[Line]:
     try:
-        numbered = [
-            (n, text) for n, text in enumerate(saved_text.decoded(content).split("\n"), start=1) if text.strip()
-        ]
+        texts = saved_text.tidied(saved_text.decoded(content)).split("\n")
     except ValueError as error:
         raise InvalidInput.of(FieldError("input.source", str(error))) from None
+    numbered = [(number, text) for number, text in enumerate(texts, start=1) if text.strip()]
     if len(numbered) > most:
         raise TooLarge(f"The file has {len(numbered):,} memories, and a tenant can keep {most:,}.")
     lines, faults = [], []
     for number, text in numbered:
-        try:
-            lines.append(
-                line := Line.model_validate_json(text.removeprefix("\ufeff"))
-            )  # files get joined, marks and all
-            whys = (
-                []
-                if is_storable("".join([line.text, *(line.tags or ())]))
-                else ["holds U+0000, which cannot be stored"]
-            )
-        except ValidationError as error:
-            whys = [why if field == "body" else f"{field}: {why}" for field, why in field_errors(error.errors(), Line)]
-        faults += [FieldError("input.source", f"line {number}: {why.replace(' at line 1 ', ' at ')}") for why in whys]
+        if isinstance(read := _line_or_faults(text), Line):
+            lines.append(read)
+        else:
+            faults += [FieldError("input.source", f"line {number}: {why}") for why in read]
         if len(faults) >= MOST_FAULTS_REPORTED:
             break
     if faults:
         raise InvalidInput.of(*faults, hint="Nothing was imported. Correct these lines, and import the file again.")
     return lines
+
+
+def _line_or_faults(text: str) -> Line | list[str]:
+    try:
+        line = Line.model_validate_json(text.removeprefix("\ufeff"))  # files get joined, marks and all
+    except ValidationError as error:
+        whys = (why if field == "body" else f"{field}: {why}" for field, why in field_errors(error.errors(), Line))
+        return [why.replace(" at line 1 ", " at ") for why in whys]
+    return line if is_storable("".join([line.text, *(line.tags or ())])) else ["holds U+0000, which cannot be stored"]
 
 
 async def _export(run: Run, _given: MemoryExportInput) -> MemoryExportOutput:

@@ -1,6 +1,5 @@
 """Reads the shipped TOML files and the operator's. Entries stay plain tables until one is laid over another."""
 
-import codecs
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
+from capgate.content import saved_text
 from capgate.infra.schema import Input, field_errors
 from capgate.providers import shipped
 
@@ -79,18 +79,10 @@ def read_shipped() -> Shipped:
 
 def read_operator_file(path: Path) -> OperatorFile:
     try:
-        return validate(OperatorFile, tomllib.loads(_decode(path.read_bytes())))
+        return validate(OperatorFile, tomllib.loads(saved_text.decoded(path.read_bytes())))
     except OSError as error:
         raise ConfigFault(f"it cannot be read: {error.strerror}") from None
     except tomllib.TOMLDecodeError as error:
         raise ConfigFault(f"it is not valid TOML: {error}") from None
-
-
-def _decode(content: bytes) -> str:
-    # Windows editors add a byte-order mark, and PowerShell writes UTF-16.
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return content.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ConfigFault(f"line {line} is not UTF-8; save the file as UTF-8") from None
+    except ValueError as error:
+        raise ConfigFault(str(error)) from None

@@ -7,7 +7,7 @@ from yarl import URL
 from capgate.capabilities.web.crawl.schemas import Reason
 from capgate.capabilities.web.crawl.skips import Skip
 from capgate.capabilities.web.crawl.visitor import TooManyRedirects, Visitor, first_bytes
-from capgate.content import robots
+from capgate.content import robots, saved_text
 from capgate.infra.errors import BlockedAddress, FetchFailed, NotFound, PolicyDenied, TooLarge
 from capgate.infra.http import host_of
 from capgate.runtime.context import Runtime
@@ -60,7 +60,7 @@ class Robots:
             content = content[: max(content.rfind(b"\n"), content.rfind(b"\r"), 0)]
         if not content:
             return _File()
-        text = content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig", "replace")
+        text = content.decode(saved_text.encoding_of(content), "replace")
         wishes = await self._rt.parsers.run(robots.wishes, text)
         self._visitor.slow_to(wishes.crawl_delay)
         return _File(text, tuple(wishes.sitemaps))
