@@ -2,8 +2,8 @@ from datetime import datetime
 
 from pydantic import Field
 
-from capgate.capabilities.files import text
-from capgate.infra.schema import Count, Input, Output
+from capgate.capabilities.files.text import USUAL_CHARS, MaxChars, NextOffset, Offset, read_piece
+from capgate.infra.schema import Input, Output
 from capgate.runtime.artifacts import service, upload_links
 from capgate.runtime.artifacts.schemas import FileName
 from capgate.runtime.catalog.capability import Capability, Effect
@@ -27,22 +27,19 @@ class ArtifactUploadLinkOutput(Output):
 class ArtifactReadInput(Input):
     id: str = Field(max_length=100)
     """An artifact's id, such as that of a crawled page."""
-    max_chars: int = Field(20_000, ge=1, le=1_000_000)
-    """The most characters to give. `next_offset` leads to the rest."""
-    offset: Count = 0
-    """The `next_offset` of the piece before. It counts bytes."""
+    max_chars: MaxChars = USUAL_CHARS
+    offset: Offset = 0
 
 
 class ArtifactReadOutput(Output):
     text: str | None
     """Null for a binary file."""
-    next_offset: int | None
-    """Pass it as `offset` for the next piece; null on the last."""
+    next_offset: NextOffset
 
 
 async def read(run: Run, given: ArtifactReadInput) -> ArtifactReadOutput:
     artifact = await service.get(run.rt, run.tenant_id, given.id)
-    piece, next_offset = await text.read_piece(run.rt, run.tenant_id, artifact, given.offset, given.max_chars)
+    piece, next_offset = await read_piece(run.rt, run.tenant_id, artifact, given.offset, given.max_chars)
     return ArtifactReadOutput(text=piece, next_offset=next_offset)
 
 

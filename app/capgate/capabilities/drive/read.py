@@ -1,13 +1,11 @@
-from pydantic import Field
-
 from capgate.capabilities.drive.fields import Version
-from capgate.capabilities.drive.reading import file_at, require_still_readable
-from capgate.capabilities.files import text
+from capgate.capabilities.drive.reading import file_at, pin_file, pinned_version, require_still_readable
 from capgate.capabilities.files.paths import FilePath
-from capgate.infra.schema import Count, Input, Output
+from capgate.capabilities.files.text import USUAL_CHARS, MaxChars, NextOffset, Offset, read_piece
+from capgate.infra.schema import Input, Output
 from capgate.runtime.artifacts.schemas import Artifact
 from capgate.runtime.catalog.capability import Capability, Effect
-from capgate.runtime.catalog.intent import PinnedFile, Pins, Reach
+from capgate.runtime.catalog.intent import Pins, Reach
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs.run import Run
 from capgate.runtime.jobs.summary import named
@@ -18,10 +16,8 @@ class DriveReadInput(Input):
     """A file on the drive."""
     version: Version | None = None
     """Left out, the present one. Give it with `offset`, so that all pieces are of one version."""
-    max_chars: int = Field(20_000, ge=1, le=1_000_000)
-    """The most characters to give. `next_offset` leads to the rest."""
-    offset: Count = 0
-    """The `next_offset` of the piece before. It counts bytes."""
+    max_chars: MaxChars = USUAL_CHARS
+    offset: Offset = 0
 
 
 class DriveReadOutput(Output):
@@ -30,16 +26,15 @@ class DriveReadOutput(Output):
     artifact: Artifact
     text: str | None
     """Null for a binary file: use `artifact`."""
-    next_offset: int | None
-    """Pass it as `offset` for the next piece; null on the last."""
+    next_offset: NextOffset
 
 
 async def read(run: Run, given: DriveReadInput) -> DriveReadOutput:
-    wanted = next((file.version for file in (await run.pinned()).files.values()), given.version)
+    wanted = pinned_version(await run.pinned(), given.path, given.version)
     async with run.rt.db.connect(run.tenant_id) as db:
         await require_still_readable(db, given.path)
         path, version, _, artifact = await file_at(db, given.path, wanted)
-    piece, next_offset = await text.read_piece(run.rt, run.tenant_id, artifact, given.offset, given.max_chars)
+    piece, next_offset = await read_piece(run.rt, run.tenant_id, artifact, given.offset, given.max_chars)
     return DriveReadOutput(
         path=path, version=version, artifact=run.present(artifact), text=piece, next_offset=next_offset
     )
@@ -48,9 +43,7 @@ async def read(run: Run, given: DriveReadInput) -> DriveReadOutput:
 async def pin(rt: Runtime, tenant_id: str, given: DriveReadInput, awaits_approval: bool) -> Pins:
     if not awaits_approval:  # it runs at once
         return Pins()
-    async with rt.db.connect(tenant_id) as db:
-        file = await file_at(db, given.path, given.version)
-    return Pins(files={f"drive:/{given.path}": PinnedFile(artifact_id=file.artifact.id, version=file.version)})
+    return await pin_file(rt, tenant_id, given.path, given.version)
 
 
 READ = Capability(

@@ -8,15 +8,22 @@ from capgate.capabilities.files.paths import normalise
 from capgate.infra.errors import NotFound
 from capgate.infra.postgres import TenantConnection
 from capgate.runtime.artifacts.schemas import StoredArtifact, VersionedArtifact
+from capgate.runtime.catalog.intent import PinnedFile, Pins
+from capgate.runtime.context import Runtime
 from capgate.runtime.policy.bounds import require_readable
 from capgate.runtime.tenants.lock import read_tenant
 
 _NAMES_COMPARED = 200
 
 
-async def resolve(db: TenantConnection, reference: str, /) -> StoredArtifact:
+def reference(path: str) -> str:
+    """As a file input names it, and so as a job's pins do."""
+    return f"drive:/{path}"
+
+
+async def resolve(db: TenantConnection, named: str, /) -> StoredArtifact:
     """What `drive:/path` stands for in a file input."""
-    if not (path := normalise(reference)):
+    if not (path := normalise(named)):
         raise ValueError("must name a file, as in drive:/images/hero.png")
     file = await file_at(db, path)
     return VersionedArtifact(**dict(file.artifact), version=file.version)
@@ -33,6 +40,19 @@ async def file_at(db: TenantConnection, path: str, version: int | None = None) -
         hint = "drive.versions lists those that are kept. Old ones expire, and the owner can purge them."
         raise NotFound(f"'{path}' has no version {version}.", hint=hint)
     raise await missing(db, path, "file")
+
+
+def pinned(*files: StoredFile) -> dict[str, PinnedFile]:
+    return {reference(file.path): PinnedFile(artifact_id=file.artifact.id, version=file.version) for file in files}
+
+
+async def pin_file(rt: Runtime, tenant_id: str, path: str, version: int | None) -> Pins:
+    async with rt.db.connect(tenant_id) as db:
+        return Pins(files=pinned(await file_at(db, path, version)))
+
+
+def pinned_version(pins: Pins, path: str, asked: int | None) -> int | None:
+    return file.version if (file := pins.files.get(reference(path))) else asked
 
 
 async def require_still_readable(db: TenantConnection, path: str) -> None:

@@ -4,20 +4,31 @@ import asyncio
 import codecs
 import re
 from contextlib import suppress
+from typing import Annotated
+
+from pydantic import Field
 
 from capgate.content.reading import encodings
 from capgate.infra.errors import FieldError, InvalidInput
+from capgate.infra.schema import Count
 from capgate.infra.text import clean
 from capgate.runtime.artifacts import media_types
 from capgate.runtime.artifacts.objects import object_key
 from capgate.runtime.artifacts.schemas import StoredArtifact
 from capgate.runtime.context import Runtime
 
+USUAL_CHARS = 20_000
 HEAD_BYTES = 64 * 1024
 _WIDEST_CHARACTER = 4
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _TEXT_TYPE = re.compile(r"text/.*|.*[/+](jsonl?|xml|yaml)")
 _NOT_IN_TEXT = re.compile("[\x00-\x06\x0e-\x19]")
+
+MaxChars = Annotated[
+    int, Field(ge=1, le=1_000_000, description="The most characters to give. `next_offset` leads to the rest.")
+]
+Offset = Annotated[Count, Field(description="The `next_offset` of the piece before. It counts bytes.")]
+NextOffset = Annotated[int | None, Field(description="Pass it as `offset` for the next piece; null on the last.")]
 
 
 async def read_piece(

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Self
 
-from capgate.capabilities.drive.reading import missing
+from capgate.capabilities.drive import reading
 from capgate.capabilities.drive.repository import Files, prefix_of
 from capgate.capabilities.files.bundle import Workshop, gather
 from capgate.capabilities.files.entries import Entry
@@ -31,7 +31,6 @@ from capgate.runtime.context import Runtime
 from capgate.runtime.tenants.lock import locked
 
 IN_SITE = "site:/"
-_ON_DRIVE = "drive:/"
 _MOST_NAMED = 10
 _SECONDS_TO_BUILD = 300
 _SECONDS_TO_BE_HELD = 2 * _SECONDS_TO_BUILD
@@ -107,10 +106,10 @@ async def build_ahead(
 async def pin_folder(db: TenantConnection, folder: str, most: int) -> dict[str, PinnedFile]:
     files = await Files(db).under(folder, most=most + 1)
     if not files:
-        raise await missing(db, folder, "folder")
+        raise await reading.missing(db, folder, "folder")
     if len(files) > most:
         raise TooLarge(f"The folder '{folder}' holds more than the limit of {most:,} files.")
-    return {_ON_DRIVE + file.path: PinnedFile(artifact_id=file.artifact.id, version=file.version) for file in files}
+    return reading.pinned(*files)
 
 
 async def pinned_folder(
@@ -119,7 +118,7 @@ async def pinned_folder(
     """By their paths within it."""
     if folder is None:
         return None
-    start = _ON_DRIVE + prefix_of(folder)
+    start = reading.reference(prefix_of(folder))
     # A file input may name one of them too, in any spelling.
     inside = {normalise(key.removeprefix(start)): file for key, file in pinned.items() if key.startswith(start)}
     return await _artifacts(db, inside)

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from capgate.capabilities.drive import shown
 from capgate.capabilities.drive.fields import Version
-from capgate.capabilities.drive.reading import file_at
+from capgate.capabilities.drive.reading import file_at, pin_file, pinned_version
 from capgate.capabilities.drive.repository import StoredFile
 from capgate.capabilities.drive.shares.links import link
 from capgate.capabilities.drive.shares.repository import Share, Shares
@@ -25,7 +25,7 @@ from capgate.infra.text import suggest
 from capgate.runtime.artifacts import media_types
 from capgate.runtime.artifacts.schemas import StoredArtifact
 from capgate.runtime.catalog.capability import Capability, Effect, Write
-from capgate.runtime.catalog.intent import Change, PinnedFile, Pins, Preview, Reach
+from capgate.runtime.catalog.intent import Change, Pins, Preview, Reach
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs.record import JobRecord
 from capgate.runtime.jobs.run import Run
@@ -99,17 +99,15 @@ async def unshare(_run: Run, given: DriveUnshareInput) -> Write[DriveUnshareOutp
 
 async def pin_share(rt: Runtime, tenant_id: str, given: DriveShareInput, awaits_approval: bool) -> Pins:
     try:
-        async with rt.db.connect(tenant_id) as db:
-            file = await file_at(db, given.path, given.version)
+        return await pin_file(rt, tenant_id, given.path, given.version)
     except NotFound:
         if awaits_approval:
             raise
         return Pins()  # the job fails, like any other on a path that is missing
-    return Pins(files={_reference(given): PinnedFile(artifact_id=file.artifact.id, version=file.version)})
 
 
 def summarise_share(given: DriveShareInput, pins: Pins) -> str:
-    version = _version(given, pins)
+    version = pinned_version(pins, given.path, given.version)
     file = f"version {version} of " * bool(version) + named(f"/{given.path}")
     who = "with the link and its password" if given.password else "with the link"
     until = f"for {_in_words(given.expires_in)}" if given.expires_in else "until it is unshared"
@@ -134,17 +132,9 @@ async def preview_unshare(rt: Runtime, job: JobRecord, given: DriveUnshareInput,
     return Preview(changes=changes[:MOST_CHANGES], notes=notes)
 
 
-def _reference(given: DriveShareInput) -> str:
-    return f"drive:/{given.path}"
-
-
-def _version(given: DriveShareInput, pins: Pins) -> int | None:
-    return pinned.version if (pinned := pins.files.get(_reference(given))) else given.version
-
-
 async def _pinned_file(db: TenantConnection, given: DriveShareInput, pins: Pins) -> StoredFile:
     try:
-        return await file_at(db, given.path, _version(given, pins))
+        return await file_at(db, given.path, pinned_version(pins, given.path, given.version))
     except NotFound:
         if pins.files:
             raise shown.outdated() from None
