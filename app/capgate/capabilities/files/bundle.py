@@ -7,7 +7,7 @@ import asyncio
 import hashlib
 import re
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Protocol
 
 from capgate.capabilities.files.entries import Entry, distinct
@@ -33,6 +33,14 @@ Identity = tuple[str, str]
 """A digest and a name. Files that agree in both can be one artifact."""
 
 
+def size_of(content: Content) -> int:
+    return len(content) if isinstance(content, bytes) else content.size
+
+
+def digest_of(content: Content) -> str:
+    return hashlib.sha256(content).hexdigest() if isinstance(content, bytes) else content.sha256
+
+
 class Workshop(Protocol):
     """Where files are put together: a job's `Run`, or an admission."""
 
@@ -52,8 +60,7 @@ class Gathered:
         return sorted(self.contents)
 
     def size(self, path: str) -> int:
-        content = self.contents[path]
-        return len(content) if isinstance(content, bytes) else content.size
+        return size_of(self.contents[path])
 
     async def read(self, path: str) -> bytes:
         """All of it, in memory: look at `size` first."""
@@ -106,7 +113,7 @@ class Bundle(Gathered):
     def _identities(self) -> dict[str, Identity]:
         """Of the files that are not artifacts yet."""
         return {
-            path: (_digest(content), path.rpartition("/")[2])
+            path: (digest_of(content), path.rpartition("/")[2])
             for path, content in self.contents.items()
             if not isinstance(content, StoredArtifact)
         }
@@ -137,13 +144,13 @@ async def examine(
     for_site: bool = False,
 ) -> AsyncIterator[Gathered]:
     """As `gather`, only to look at."""
-    files, spool = files or (), Spool()
+    files = files or ()
     try:
         distinct(files)
     except ValueError as error:
         raise InvalidInput.of(FieldError("input.files", str(error))) from None
-    try:
-        named = {entry.path for entry in files}
+    async with AsyncExitStack() as cleanup:
+        spool, named = Spool(cleanup), {entry.path for entry in files}
         unpacked = await _unpack(rt, tenant_id, spool, archive) if archive else {}
         contents, left_out = _overlay(base or {}, unpacked, named, for_site=for_site)
         paths = contents.keys() | named
@@ -157,8 +164,6 @@ async def examine(
             rt, tenant_id, spool, {each.path: each.source for each in files if each.source is not None}
         )
         yield Gathered(rt, tenant_id, contents, left_out)
-    finally:
-        await spool.close()
 
 
 def _overlay(
@@ -183,7 +188,8 @@ async def _unpack(rt: Runtime, tenant_id: str, spool: Spool, archive: str) -> di
     settings = rt.settings
     async with inputs.open_file(rt, tenant_id, archive, settings.max_upload_bytes, "The archive") as chunks:
         packed = await spool.write(chunks)
-    unpacked, limits = spool.new_file(), archives.Limits(settings.max_archive_files, int(settings.max_archive_bytes))
+    unpacked = await spool.new_file()
+    limits = archives.Limits(settings.max_archive_files, int(settings.max_archive_bytes))
     members = await rt.parsers.run(archives.unpack, packed.file, unpacked, limits)
     await asyncio.to_thread(packed.file.unlink)
     return {path: Spooled(unpacked, *member) for path, member in members.items()}
@@ -210,10 +216,6 @@ async def _sources(rt: Runtime, tenant_id: str, spool: Spool, sources: Mapping[s
     one_path_for_each = {source: path for path, source in sources.items()}
     await _for_each(list(one_path_for_each.values()), find)
     return {path: found[source] for path, source in sources.items()}
-
-
-def _digest(content: bytes | Spooled) -> str:
-    return hashlib.sha256(content).hexdigest() if isinstance(content, bytes) else content.sha256
 
 
 async def _for_each(paths: Sequence[str], work: Callable[[str], Awaitable[None]]) -> None:

@@ -2,13 +2,12 @@
 
 import asyncio
 import difflib
-import hashlib
 from collections.abc import Mapping
 from itertools import islice
 from typing import Literal
 
 from capgate.capabilities.files import text
-from capgate.capabilities.files.bundle import Content
+from capgate.capabilities.files.bundle import Content, digest_of, size_of
 from capgate.infra.text import byte_size
 from capgate.runtime.artifacts.schemas import StoredArtifact
 from capgate.runtime.catalog.intent import Change, Preview
@@ -66,17 +65,9 @@ def _kinds(before: Mapping[str, StoredArtifact], after: Mapping[str, Content]) -
             kinds[path] = "added"
         elif path not in after:
             kinds[path] = "removed"
-        elif before[path].sha256 != _digest(after[path]):
+        elif before[path].sha256 != digest_of(after[path]):
             kinds[path] = "changed"
     return kinds
-
-
-def _digest(content: Content) -> str:
-    return hashlib.sha256(content).hexdigest() if isinstance(content, bytes) else content.sha256
-
-
-def _size(content: Content | None) -> int:
-    return len(content or b"") if content is None or isinstance(content, bytes) else content.size
 
 
 async def _diff(rt: Runtime, tenant_id: str, old: Content | None, new: Content | None) -> str | None:
@@ -84,7 +75,7 @@ async def _diff(rt: Runtime, tenant_id: str, old: Content | None, new: Content |
     was, will_be = await _start(rt, tenant_id, old), await _start(rt, tenant_id, new)
     if will_be is None or (was is None and new is None):
         return None
-    whole = max(_size(old), _size(new)) <= COMPARED_BYTES
+    whole = max(size_of(old or b""), size_of(new or b"")) <= COMPARED_BYTES
     return await asyncio.to_thread(unified, was or "", will_be, whole=whole) or None
 
 
@@ -97,7 +88,7 @@ async def _start(rt: Runtime, tenant_id: str, content: Content | None) -> str | 
         encoding = await text.encoding_of(content, head)
     else:
         head = content[:COMPARED_BYTES] if isinstance(content, bytes) else await content.head(COMPARED_BYTES)
-        encoding = text.certain_encoding(head, whole=len(head) == _size(content))
+        encoding = text.certain_encoding(head, whole=len(head) == size_of(content))
     if encoding is None:
         return None
-    return text.piece(head, encoding, 0, COMPARED_BYTES, last=len(head) == _size(content))[0]
+    return text.piece(head, encoding, 0, COMPARED_BYTES, last=len(head) == size_of(content))[0]

@@ -2,14 +2,14 @@
 
 import asyncio
 import hashlib
-import shutil
-import tempfile
 from collections.abc import AsyncIterable, AsyncIterator
+from contextlib import AsyncExitStack
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from capgate.infra.settings import MB
+from capgate.runtime.media import spool
 
 
 class Spooled(NamedTuple):
@@ -34,22 +34,23 @@ class Spooled(NamedTuple):
 
 
 class Spool:
-    def __init__(self) -> None:
+    """Its folder is made for the first file, since most writes need none, and goes when `cleanup` closes."""
+
+    def __init__(self, cleanup: AsyncExitStack) -> None:
+        self._cleanup = cleanup
         self._folder: Path | None = None
+        self._making = asyncio.Lock()
         self._numbers = count()
 
-    def new_file(self) -> Path:
-        self._folder = self._folder or Path(tempfile.mkdtemp(prefix="capgate-files-"))
+    async def new_file(self) -> Path:
+        async with self._making:
+            self._folder = self._folder or await self._cleanup.enter_async_context(spool.folder())
         return self._folder / str(next(self._numbers))
 
     async def write(self, chunks: AsyncIterable[bytes]) -> Spooled:
-        path, digest = self.new_file(), hashlib.sha256()
+        path, digest = await self.new_file(), hashlib.sha256()
         with path.open("wb") as file:
             async for chunk in chunks:
                 digest.update(chunk)
                 await asyncio.to_thread(file.write, chunk)
             return Spooled(path, 0, file.tell(), digest.hexdigest())
-
-    async def close(self) -> None:
-        if self._folder:
-            await asyncio.shield(asyncio.to_thread(shutil.rmtree, self._folder, ignore_errors=True))

@@ -1,4 +1,4 @@
-"""Files too large to hold in memory, kept in a temporary folder while a program works on them."""
+"""Files too large to hold in memory, kept in a temporary folder while a job works on them."""
 
 import asyncio
 import fcntl
