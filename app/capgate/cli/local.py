@@ -4,7 +4,6 @@ import json
 import os
 import shlex
 import signal
-import socket
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -19,7 +18,7 @@ from capgate import wiring
 from capgate.cli import demo, first_tenant, processes
 from capgate.embedded import stack
 from capgate.embedded.child import Child
-from capgate.embedded.home import LOOPBACK, Home, occupy
+from capgate.embedded.home import LOOPBACK, Home, is_listening, occupy
 from capgate.infra import ports
 from capgate.infra.settings import Settings
 
@@ -63,7 +62,7 @@ def dev(home_path: Path, port: int, *, with_demo: bool) -> None:
         console.print("Starting the API and a worker")
         api = _start(started, home, "The API", "serve", f"--port={port}")
         worker = _start(started, home, "The worker", "worker")
-        api.wait_until(lambda: _is_listening(port))
+        api.wait_until(lambda: is_listening(port))  # uvicorn listens only once the application has started
         worker.require_alive()
         if with_demo and not home.get("has_demo"):
             console.print("Running the demo's jobs. It adds two rules: publishing and dear jobs now need approval.")
@@ -111,12 +110,6 @@ def _start(started: ExitStack, home: Home, name: str, command: str, *arguments: 
     )
     started.callback(child.stop, Settings.load().shutdown_seconds)
     return child
-
-
-def _is_listening(port: int) -> bool:
-    """uvicorn listens only once the application has started."""
-    with socket.socket() as probe:
-        return probe.connect_ex((LOOPBACK, port)) == 0
 
 
 def _supervise(*checks: Callable[[], None]) -> None:

@@ -1,7 +1,7 @@
 """How a run's steps stand, for drawing. It reads their own jobs, so it is as true in mid-run as at the end."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -63,7 +63,6 @@ class Card:
 
 @dataclass(frozen=True)
 class DrawnRun:
-    prefix: str
     layers: list[Layer]
     cards: dict[str, Card]
 
@@ -99,25 +98,25 @@ async def of_job(rt: Runtime, job: JobRecord) -> DrawnRun | None:
     """None unless it is a run. One whose steps are not known is drawn from its children, without edges."""
     if not job.is_parent:
         return None
-    if job.capability == RUN.name and job.input:
-        return await draw(rt, job, [Step.model_validate(step) for step in job.input["steps"]])
-    if skills_steps := await _steps_of_its_skill(rt, job):
-        return await draw(rt, job, skills_steps)
     found = await _jobs_of(rt, job)
-    steps = [
+    if not (steps := await _planned(rt, job) or _as_they_ran(found)):
+        return None
+    ids = [step.id for step in steps]
+    return DrawnRun(lay_out(steps), {step.id: _card(rt, job, step, ids, found) for step in steps})
+
+
+def _as_they_ran(found: Mapping[str, Row]) -> list[Step]:
+    return [
         Step.model_construct(id=label, capability=row.capability)
         for label, row in found.items()
         if not (label.startswith(UNDOING) and label.removeprefix(UNDOING) in found)
     ]
-    return _drawn(rt, job, steps, "", found) if steps else None
 
 
-async def draw(rt: Runtime, parent: JobRecord, steps: Sequence[Step], prefix: str = "") -> DrawnRun:
-    """`prefix` is that of its children's labels, as it was given to the `Conductor`."""
-    return _drawn(rt, parent, steps, prefix, await _jobs_of(rt, parent))
-
-
-async def _steps_of_its_skill(rt: Runtime, job: JobRecord) -> list[Step]:
+async def _planned(rt: Runtime, job: JobRecord) -> list[Step]:
+    """Its own steps, or those of its skill."""
+    if job.capability == RUN.name and job.input:
+        return [Step.model_validate(step) for step in job.input["steps"]]
     async with rt.db.connect(job.tenant_id) as db:
         if ran := await Runs(db).of_job(job.id):
             with suppress(NotFound):  # the skill has been deleted
@@ -130,14 +129,9 @@ async def _jobs_of(rt: Runtime, parent: JobRecord) -> dict[str, Row]:
         return await _StepJobs(db).by_label(parent)
 
 
-def _drawn(rt: Runtime, parent: JobRecord, steps: Sequence[Step], prefix: str, found: Mapping[str, Row]) -> DrawnRun:
-    ids = [step.id for step in steps]
-    cards = {step.id: _card(rt, parent, step, prefix + step.id, ids, found) for step in steps}
-    return DrawnRun(prefix, lay_out(steps), cards)
-
-
-def _card(rt: Runtime, run: JobRecord, step: Step, label: str, ids: Collection[str], found: Mapping[str, Row]) -> Card:
-    job, memo, needs = found.get(label), run.attempt.memo, graph.needs(step)
+def _card(rt: Runtime, run: JobRecord, step: Step, ids: Collection[str], found: Mapping[str, Row]) -> Card:
+    label, memo, needs = step.id, run.attempt.memo, graph.needs(step)
+    job = found.get(label)
     objection = memo.get(label)
     fault = objection or (job and job.error)
     output = rt.links.refresh(run.tenant_id, job.output) if job and job.output else {}

@@ -1,9 +1,8 @@
 import json
 import secrets
-import socket
 from pathlib import Path
 
-from capgate.embedded.home import LOOPBACK, Home
+from capgate.embedded.home import LOOPBACK, Home, is_listening
 from capgate.embedded.service import Service
 
 BUCKET = "capgate"
@@ -62,8 +61,7 @@ class Garage(Service):
         return "".join(f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in values.items())
 
     def _answers(self) -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex((LOOPBACK, self._port)) == 0 and self._try("garage", "status").returncode == 0
+        return is_listening(self._port) and self._try("garage", "status").returncode == 0
 
     def _initialise(self) -> None:
         """Each step looks first, because an earlier start may have been cut short."""

@@ -71,6 +71,11 @@ def free_port(wanted: int = 0) -> int:
         return int(listener.getsockname()[1])
 
 
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
+
+
 @contextmanager
 def occupy(path: Path) -> Iterator[Home]:
     path = path.expanduser().resolve()

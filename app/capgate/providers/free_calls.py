@@ -1,13 +1,10 @@
 """For each kind of vendor that has one, a request that costs nothing and tries the address and the key."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
-from capgate.providers.wire import Account, Answer, bad_key, exchange
-
-_ENDS_IN_VERSION = re.compile(r"/v\d+(?:(?:alpha|beta)\d*)?/?$")
+from capgate.providers.wire import Account, Answer, bad_key, exchange, with_any_version
 
 
 @dataclass(frozen=True)
@@ -21,9 +18,7 @@ class FreeCall:
 
     async def send(self, account: Account) -> Answer:
         """A 404 is an answer: a compatible server need not have the route. Other failures are `VendorError`s."""
-        base = account.base_url
-        if self.version and not _ENDS_IN_VERSION.search(base.path):
-            base /= self.version
+        base = with_any_version(account.base_url, self.version) if self.version else account.base_url
         headers = {self.header: account.key and self.before_key + account.key}
         answer = await exchange(account, self.method, base / self.path, headers=headers)
         if answer.status == 400 and "API_KEY_" in str(answer.json):  # Gemini

@@ -144,6 +144,11 @@ def with_version(base_url: URL, version: str) -> URL:
     return base_url if base_url.path.rstrip("/").endswith(f"/{version}") else base_url / version
 
 
+def with_any_version(base_url: URL, usual: str) -> URL:
+    """For vendors that serve several, of which the operator may choose one."""
+    return base_url if re.search(r"/v\d+(?:(?:alpha|beta)\d*)?/?$", base_url.path) else base_url / usual
+
+
 def without_gaps(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 

@@ -59,7 +59,6 @@ def deploy(
     for warning in job["output"]["warnings"]:
         terminal.note(f"Warning: {warning}")
     result = job["output"] | {
-        "published": not draft,
         "files": len(selection.files),
         "size": selection.size,
         "left_out": sorted(selection.left_out),

@@ -6,13 +6,12 @@ from typing import Any
 from yarl import URL
 
 from capgate.infra.http import same_origin
-from capgate.providers.wire import Account, Answer, bad_key, exchange, out_of_credit
+from capgate.providers.wire import Account, Answer, bad_key, exchange, out_of_credit, with_any_version
 from capgate.runtime.catalog.provider import VendorError, VendorFailed, VendorRefused, Work
 
 # The version that Google's discovery document describes, and the only one with the `-latest` aliases.
 USUAL_VERSION = "v1beta"
 GOOGLE = URL("https://generativelanguage.googleapis.com")
-_VERSION = re.compile(r"/v\d+(?:(?:alpha|beta)\d*)?/?$")
 _FILE = re.compile(r"(?:^|/)(files/[\w-]+)(?::download)?$", re.ASCII)
 _DURATION = re.compile(r"\d{1,9}(?:\.\d+)?s", re.ASCII)
 _REFUSAL = re.compile(r"safety|prohibited|blocklist|recitation|content[ _](?:blocked|filter|policy)", re.IGNORECASE)
@@ -21,8 +20,7 @@ _REFUSAL = re.compile(r"safety|prohibited|blocklist|recitation|content[ _](?:blo
 class Api:
     def __init__(self, account: Account) -> None:
         self._account = account
-        base = account.base_url
-        self.base = base if _VERSION.search(base.path) else base / USUAL_VERSION
+        self.base = with_any_version(account.base_url, USUAL_VERSION)
         self.key_header = {"x-goog-api-key": account.key} if account.key else {}
 
     async def submit(self, path: str, work: Work, body: dict[str, Any]) -> Answer:

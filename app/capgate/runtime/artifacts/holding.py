@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 
+import sqlalchemy as sa
+
 from capgate.infra.errors import Unavailable
 from capgate.runtime.artifacts.repository import EXPIRED, Artifacts, among
 from capgate.runtime.limits.repository import StorageUsed
@@ -20,13 +22,14 @@ async def release(tx: LockedTenant, artifact_ids: Iterable[str]) -> None:
     """Those that nothing else holds, and whose own time is up, are deleted at once."""
     if holds := Counter(artifact_ids):
         await Artifacts(tx).change_holds({artifact_id: -count for artifact_id, count in holds.items()})
-        await _delete_expired(tx, holds)
+        await abandon(tx, among(holds) & EXPIRED)
 
 
 async def keep_only_while_held(tx: LockedTenant, artifact_ids: Collection[str]) -> None:
     await Artifacts(tx).expire_now(artifact_ids)
-    await _delete_expired(tx, artifact_ids)
+    await abandon(tx, among(artifact_ids) & EXPIRED)
 
 
-async def _delete_expired(tx: LockedTenant, artifact_ids: Iterable[str]) -> None:
-    await StorageUsed(tx).add(-await Artifacts(tx).abandon(among(artifact_ids) & EXPIRED))
+async def abandon(tx: LockedTenant, which: sa.ColumnElement[bool]) -> None:
+    """Delete artifacts, and give back their storage. Their objects follow."""
+    await StorageUsed(tx).add(-await Artifacts(tx).abandon(which))

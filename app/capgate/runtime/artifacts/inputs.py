@@ -47,17 +47,12 @@ class MediaInput(FileInput):
     """An image, a video, audio or a PDF that a model only looks at, and so may be given with less detail."""
 
 
-class AudioInput(FileInput):
-    kind = "audio"
-
-
 # The mark tells a client where a local file can be uploaded and its id put in.
 _SCHEMA = WithJsonSchema({"type": "string", "x-file": True})
 File = Annotated[str, AfterValidator(FileInput.check), _SCHEMA]
 ImageFile = Annotated[str, AfterValidator(ImageInput.check), _SCHEMA]
 MaskFile = Annotated[str, AfterValidator(MaskInput.check), _SCHEMA]
 MediaFile = Annotated[str, AfterValidator(MediaInput.check), _SCHEMA]
-AudioFile = Annotated[str, AfterValidator(AudioInput.check), _SCHEMA]
 
 
 def is_url(file: str) -> bool:

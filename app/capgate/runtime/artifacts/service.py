@@ -8,15 +8,14 @@ import sqlalchemy as sa
 from capgate.infra.errors import Conflict, NoSuchTenant, StoreUnavailable
 from capgate.infra.postgres import TenantConnection
 from capgate.infra.schema import Page, PageQuery
-from capgate.runtime.artifacts import objects
+from capgate.runtime.artifacts import holding, objects
 from capgate.runtime.artifacts.repository import EXPIRED, Artifacts, among
 from capgate.runtime.artifacts.schemas import Artifact, StoredArtifact
 from capgate.runtime.artifacts.tables import artifacts
 from capgate.runtime.audit.record import record
 from capgate.runtime.context import Runtime
 from capgate.runtime.limits import ledger
-from capgate.runtime.limits.repository import StorageUsed
-from capgate.runtime.tenants.lock import LockedTenant, locked, read_tenant
+from capgate.runtime.tenants.lock import locked, read_tenant
 from capgate.runtime.tenants.schemas import Caller
 
 
@@ -70,7 +69,7 @@ async def delete(rt: Runtime, caller: Caller, artifact_id: str) -> None:
         if stored.expires_at is None:
             hint = "Delete it there. Old versions hold it for 30 days more, unless the owner purges them."
             raise Conflict("The drive, a site or an unfinished job holds this artifact.", hint=hint)
-        await _abandon(tx, artifacts.c.id == artifact_id)
+        await holding.abandon(tx, artifacts.c.id == artifact_id)
         before = stored.model_dump(include={"name", "media_type", "size", "sha256"})
         await record(tx, "artifact.deleted", caller, artifact_id=artifact_id, before=before)
     with suppress(StoreUnavailable):  # the sweeper deletes whatever is left
@@ -85,7 +84,7 @@ async def expire(rt: Runtime) -> None:
     for tenant_id, ids in due:
         with suppress(NoSuchTenant):
             async with locked(rt.db, tenant_id) as tx:
-                await _abandon(tx, among(ids) & EXPIRED)
+                await holding.abandon(tx, among(ids) & EXPIRED)
 
 
 async def allowed(rt: Runtime, db: TenantConnection, *, as_owner: bool = False) -> list[sa.ColumnElement[bool]]:
@@ -93,7 +92,3 @@ async def allowed(rt: Runtime, db: TenantConnection, *, as_owner: bool = False) 
         return []
     policy = (await read_tenant(db)).policy
     return [~feature.withholds(policy) for feature in rt.features if feature.withholds]
-
-
-async def _abandon(tx: LockedTenant, which: sa.ColumnElement[bool]) -> None:
-    await StorageUsed(tx).add(-await Artifacts(tx).abandon(which))

@@ -10,20 +10,18 @@ from capgate.infra.text import shorten
 LISTED_PER_REASON = 20  # so that a thousand outside links cannot crowd out the one page that failed
 
 
-class Skip(Exception):
+class _LeftOut(Exception):
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason, self.detail = reason, detail
+
+
+class Skip(_LeftOut):
     """This address is left out."""
 
-    def __init__(self, reason: str, detail: str) -> None:
-        super().__init__(detail)
-        self.reason, self.detail = reason, detail
 
-
-class Stop(Exception):
+class Stop(_LeftOut):
     """The crawl ends here, with what it has."""
-
-    def __init__(self, reason: str, detail: str) -> None:
-        super().__init__(detail)
-        self.reason, self.detail = reason, detail
 
 
 class Skipped:

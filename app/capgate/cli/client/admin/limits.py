@@ -36,8 +36,16 @@ QuotaOption = Annotated[
 ]
 
 
-def from_flags(storage: str | None, **counts: str | None) -> Json:
+def from_flags(
+    requests: str | None, concurrent: str | None, pending: str | None, credits: str | None, storage: str | None
+) -> Json:
     """Only the limits that were given."""
+    counts = {
+        "requests_per_minute": requests,
+        "concurrent_jobs": concurrent,
+        "pending_jobs": pending,
+        "monthly_credits": credits,
+    }
     limits = {name: _count(text, f"--{name.replace('_', '-')}") for name, text in counts.items() if text is not None}
     if storage is not None:
         limits["storage_bytes"] = size = parse_size(storage)

@@ -55,13 +55,7 @@ def create(
 ) -> None:
     """Create a tenant, and print its keys. They are shown only this once."""
     terminal = Terminal(as_json)
-    given = limits.from_flags(
-        storage,
-        requests_per_minute=requests_per_minute,
-        concurrent_jobs=concurrent_jobs,
-        pending_jobs=pending_jobs,
-        monthly_credits=monthly_credits,
-    )
+    given = limits.from_flags(requests_per_minute, concurrent_jobs, pending_jobs, monthly_credits, storage)
     if quota:
         given["quotas"] = limits.with_rules([], quota)
     with Gateway.from_environment(terminal.note, admin=True) as gateway:
@@ -94,13 +88,7 @@ def update(
 ) -> None:
     """Rename a tenant or change its limits. What is not named stays as it is."""
     terminal = Terminal(as_json)
-    given = limits.from_flags(
-        storage,
-        requests_per_minute=requests_per_minute,
-        concurrent_jobs=concurrent_jobs,
-        pending_jobs=pending_jobs,
-        monthly_credits=monthly_credits,
-    )
+    given = limits.from_flags(requests_per_minute, concurrent_jobs, pending_jobs, monthly_credits, storage)
     if name is None and not given and not quota:
         raise ClientError("There is nothing to change.", hint="Give --name or a limit, such as --monthly-credits 5000.")
     with Gateway.from_environment(terminal.note, admin=True) as gateway:
