@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from capgate.capabilities.mounted.offering import short_name
-from capgate.capabilities.mounted.wire import events_in
+from capgate.capabilities.mounted.sse import events_in
 from capgate.content import foreign_schemas, json_schemas
 from tests.support.client import ok, refusal
 from tests.support.loopback import Gate, reply

@@ -14,6 +14,7 @@ import aiohttp
 import pydantic_core
 
 from capgate import __version__
+from capgate.capabilities.mounted.sse import events_in
 from capgate.infra.errors import FetchFailed, GatewayError
 from capgate.infra.http import CONNECT_SECONDS, as_written, at_most, follow, read_at_most, same_origin
 from capgate.infra.text import clean, shorten
@@ -27,7 +28,6 @@ _NAMES_A_SECRET = re.compile("auth|key|token|secret|pass|cookie|credential|signa
 _SHORTEST_SECRET, _LONG = 6, 24
 _SENT_BACK = ("nextCursor", "protocolVersion")
 _OFF_THE_LOOP_BYTES = 64 * 1024
-_LINE_END = re.compile(rb"\r\n|\r|\n")
 _NO_HANDSHAKE = (-32022, -32601)  # an unsupported revision, and an unknown method
 
 
@@ -184,24 +184,6 @@ async def opened(rt: Runtime, url: str, headers: Mapping[str, str]) -> AsyncIter
         yield session
     finally:
         await session.end()
-
-
-async def events_in(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    """The data of each server-sent event."""
-    line, after_return = bytearray(), False
-    data: list[bytes] = []
-    async for chunk in chunks:
-        *ended, rest = _LINE_END.split(chunk.removeprefix(b"\n") if after_return else chunk)
-        after_return = chunk.endswith(b"\r")
-        for part in ended:
-            line += part
-            if line.startswith(b"data:"):
-                data.append(bytes(line[5:]).removeprefix(b" "))
-            elif not line and data:
-                yield b"\n".join(data)
-                data = []
-            line.clear()
-        line += rest
 
 
 def _routing_headers(method: str, params: Mapping[str, Any], schema: Any) -> dict[str, str]:

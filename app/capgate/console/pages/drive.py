@@ -13,11 +13,10 @@ from capgate.capabilities.drive.sight import Sight
 from capgate.capabilities.files import text
 from capgate.capabilities.files.paths import FilePath
 from capgate.console.access import Owner, OwnerPage
+from capgate.console.acting import act_and_show
 from capgate.console.view import PREFIX, parse
 from capgate.infra.postgres import TenantConnection
 from capgate.infra.schema import Input
-from capgate.runtime.jobs import service
-from capgate.runtime.jobs.schemas import RunRequest
 
 router = APIRouter(prefix=f"{PREFIX}/drive", route_class=OwnerPage, include_in_schema=False)
 
@@ -90,6 +89,4 @@ async def _file_page(view: Owner, path: str) -> Response:
 
 async def _run(view: Owner, capability: str, *numbers: str) -> Response:
     target = parse(_Target, {name: view.form.get(name) for name in ("file", *numbers)})
-    request = RunRequest(input={"path": target.file, **target.model_dump(include=set(numbers))})
-    job = await service.run(view.rt, view.caller, capability, request, None)
-    return view.redirect(f"/jobs/{job.id}")
+    return await act_and_show(view, capability, {"path": target.file, **target.model_dump(include=set(numbers))})

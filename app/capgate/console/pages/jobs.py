@@ -1,15 +1,14 @@
-import secrets
-
 from fastapi import APIRouter, Response
 
 from capgate.console import run_steps, showing
 from capgate.console.access import Owner, OwnerPage
+from capgate.console.acting import lead_to, new_form_key, run_once
 from capgate.console.job_rows import JobRows, RowQuery
 from capgate.console.view import PREFIX, parse
 from capgate.infra.errors import Conflict
 from capgate.infra.schema import PageQuery
 from capgate.runtime.jobs import inverses, service, stop
-from capgate.runtime.jobs.schemas import Job, RunRequest
+from capgate.runtime.jobs.schemas import RunRequest
 from capgate.runtime.jobs.states import Status
 
 router = APIRouter(prefix=f"{PREFIX}/jobs", route_class=OwnerPage, include_in_schema=False)
@@ -69,19 +68,3 @@ async def undo_job(view: Owner, job_id: str) -> Response:
     if job.status is Status.SUCCEEDED and not (job.output or {}).get("not_undone"):
         return view.redirect(f"/jobs/{job_id}", "The job is undone.")
     return lead_to(view, job)
-
-
-def new_form_key() -> str:
-    """For a form's field `once`, so that sending the form twice runs one job."""
-    return secrets.token_hex(16)
-
-
-async def run_once(view: Owner, capability: str, request: RunRequest) -> Job:
-    once = view.form.get("once", "")[:64]
-    return await service.run(view.rt, view.caller, capability, request, f"console-{once}" if once else None)
-
-
-def lead_to(view: Owner, job: Job) -> Response:
-    if job.status is Status.AWAITING_APPROVAL:
-        return view.redirect(f"/approvals/{job.id}", "The policy binds your own jobs too: this one needs approval.")
-    return view.redirect(f"/jobs/{job.id}")

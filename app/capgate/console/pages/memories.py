@@ -5,8 +5,7 @@ from fastapi import APIRouter, Response
 from capgate.capabilities.memory import searching
 from capgate.capabilities.memory.repository import Memories
 from capgate.console.access import Owner, OwnerPage
-from capgate.console.acting import act
-from capgate.console.pages.jobs import lead_to, new_form_key, run_once
+from capgate.console.acting import act, lead_to, new_form_key, run_once
 from capgate.console.view import PREFIX
 from capgate.runtime.jobs.schemas import RunRequest
 

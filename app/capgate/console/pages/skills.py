@@ -7,8 +7,7 @@ from capgate.capabilities.skill import managing, reading
 from capgate.capabilities.skill.repository import Versions
 from capgate.capabilities.skill.schemas import SkillVersionInput, VersionNumber
 from capgate.console.access import Owner, OwnerPage
-from capgate.console.acting import act
-from capgate.console.pages.jobs import lead_to, run_once
+from capgate.console.acting import act, lead_to, run_once
 from capgate.console.view import PREFIX, parse
 from capgate.infra.schema import Input
 from capgate.runtime.jobs.schemas import RunRequest

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Response
 
 from capgate.console import schema_form
 from capgate.console.access import Owner, OwnerPage
-from capgate.console.pages.jobs import lead_to, new_form_key, run_once
+from capgate.console.acting import lead_to, new_form_key, run_once
 from capgate.console.schema_form import FormField
 from capgate.console.view import PREFIX, parse
 from capgate.infra.errors import GatewayError, IdempotencyConflict
