@@ -93,7 +93,7 @@ class _Showing:
             self._give_up("a fault of ours stopped")
 
     async def _add_all(self, *, is_wanted: bool) -> None:
-        if runs.is_a_run(self.job) and self.job.output:
+        if runs.is_a_run(self.rt, self.job) and self.job.output:
             room = cutting.ROOM if is_wanted else runs.ROOM_UNASKED
             self._show(await asyncio.to_thread(runs.cut, self.job.output, room))
         else:
@@ -131,7 +131,7 @@ class _Showing:
                 trouble = "select gave an empty list, as it also does for a field that no item has"
             else:
                 return
-        if runs.is_a_run(self.job):
+        if runs.is_a_run(self.rt, self.job):
             self.notes.append(f"{trouble}. {runs.WHERE_TO_SELECT}")
             await self._add_all(is_wanted=False)  # a failed run has no result, and its steps say what it made
             return
@@ -142,7 +142,7 @@ class _Showing:
 
     async def _add_previews(self) -> None:
         found = list(previews.images_in(self.job.output))
-        if runs.is_a_run(self.job) and self.job.output:
+        if runs.is_a_run(self.rt, self.job) and self.job.output:
             found += await runs.images_left_out(self.rt, self.tenant_id, self.job.output)
         images = {image["id"]: image for image in found}
         shown = compact(self.fields.get("output"))

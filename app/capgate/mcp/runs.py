@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from capgate.capabilities.workflow import RUN
 from capgate.mcp import cutting, previews
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs.family import Family
 from capgate.runtime.jobs.schemas import Job
 
-WORKFLOW = "workflow.run"
+WORKFLOW = RUN.name
 FORMAT = (
     "A step is {id, capability, input, after?, check?}. In its input, ${{ steps.ID.field }} is JMESPath over that "
     "step's output, and waits for it; other steps run side by side. check is JMESPath over the step's own output. "
@@ -21,8 +22,10 @@ ROOM_UNASKED = 8_000
 """For outputs that come in the place of what was wanted, as after a failure. Resuming needs none of them."""
 
 
-def is_a_run(job: Job) -> bool:
-    return job.capability in (WORKFLOW, "skill.run")
+def is_a_run(rt: Runtime, job: Job) -> bool:
+    """Whether its output is a workflow's, as that of a skill's run is too."""
+    capability = rt.catalog.capabilities.get(job.capability)
+    return capability is not None and capability.output is RUN.output
 
 
 def has_a_waiting_step(job: Job) -> bool:

@@ -7,13 +7,15 @@ from capgate.cli.client.gateway import Gateway
 from capgate.cli.client.terminal import Terminal, credits_text
 
 WORKFLOW = "workflow.run"
+RUNS = (WORKFLOW, "skill.run")
+"""Those whose output is a workflow's. A job does not say so, and asking would cost a request for every job."""
 
 _UNDER_WAY = ("queued", "running")
 _WIDEST_STATE = len("awaiting approval")
 
 
 def has_steps(job: Json) -> bool:
-    return bool(job["capability"] in (WORKFLOW, "skill.run"))
+    return job["capability"] in RUNS
 
 
 class Steps:

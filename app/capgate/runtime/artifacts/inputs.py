@@ -16,6 +16,7 @@ from capgate.infra.http import check_url, follow, require_within
 from capgate.runtime.artifacts import data_uri, objects, service
 from capgate.runtime.artifacts.probe import MediaKind
 from capgate.runtime.artifacts.schemas import StoredArtifact
+from capgate.runtime.catalog.feature import FileResolver
 from capgate.runtime.context import Runtime
 from capgate.runtime.visits.fetch import Fetcher
 
@@ -108,12 +109,21 @@ async def stored_artifact(rt: Runtime, tenant_id: str, file: str) -> StoredArtif
     if file.startswith("art_"):
         return await service.get(rt, tenant_id, file)
     scheme, _, reference = file.partition(":")
-    resolvers = {name: resolver for feature in rt.features for name, resolver in feature.resolvers.items()}
-    if scheme not in resolvers:
+    if scheme not in (resolvers := _resolvers(rt)):
         forms = ", ".join(["an artifact id", *(f"{name}:/path" for name in resolvers), "an http(s) URL"])
         raise ValueError(f"must be {forms} or a data URI; POST /v1/artifacts stores a file")
     async with rt.db.connect(tenant_id) as db:
         return await resolvers[scheme](db, reference)
+
+
+def path_in(rt: Runtime, file: str) -> str | None:
+    """What follows the scheme, where a `FileResolver` knows that."""
+    scheme, colon, path = file.partition(":")
+    return path if colon and scheme in _resolvers(rt) else None
+
+
+def _resolvers(rt: Runtime) -> dict[str, FileResolver]:
+    return {scheme: resolver for feature in rt.features for scheme, resolver in feature.resolvers.items()}
 
 
 @asynccontextmanager

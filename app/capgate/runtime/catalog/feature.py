@@ -28,7 +28,7 @@ class FileResolver(Protocol):
 class Feature:
     capabilities: Sequence[AnyCapability] = ()
     resolvers: Mapping[str, FileResolver] = field(default_factory=dict)
-    """By the scheme of the file inputs that each understands."""
+    """By the scheme of the file inputs that each understands. What follows it is held to the policy's paths."""
     hosts: Sequence[Host] = ()
     chores: Sequence[Callable[["Runtime"], Awaitable[None]]] = ()
     """The sweeper runs each every few seconds, on every worker. Each does a bounded batch, across tenants."""

@@ -5,7 +5,7 @@ from contextlib import suppress
 from yarl import URL
 
 from capgate.infra.schema import Input
-from capgate.runtime.artifacts.inputs import FileInput, find_in, is_url
+from capgate.runtime.artifacts.inputs import FileInput, find_in, is_url, path_in
 from capgate.runtime.catalog.capability import AnyCapability
 from capgate.runtime.catalog.intent import Reach
 from capgate.runtime.context import Runtime
@@ -14,8 +14,6 @@ from capgate.runtime.policy.paths import readable_prefixes, require_readable, re
 from capgate.runtime.tenants.schemas import Tenant
 
 __all__ = ["readable_prefixes", "require_host", "require_readable", "require_within", "require_writable"]
-
-_DRIVE = "drive:"
 
 
 def require_within(
@@ -30,8 +28,8 @@ def require_within(
     if webhook_url:
         require_domain(policy, URL(webhook_url))
     for file in files:
-        if file.startswith(_DRIVE):
+        if (path := path_in(rt, file)) is not None:
             with suppress(ValueError):  # not a path, which looking it up will say
-                require_readable(policy, [file.removeprefix(_DRIVE)])
+                require_readable(policy, [path])
     require_readable(policy, reach.reads)
     require_writable(policy, reach.writes)
