@@ -24,7 +24,7 @@ FEATURES = (
     answer.FEATURE,
     crawl.FEATURE,
     screenshot.FEATURE,
-    Feature(capabilities=[artifact.READ, artifact.UPLOAD_LINK]),
+    artifact.FEATURE,
     drive.FEATURE,
     page.FEATURE,
     undo.FEATURE,

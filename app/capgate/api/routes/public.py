@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request, Response
 from capgate.api.access import PublicRoute, Rt
 from capgate.api.parsing import declared_length
 from capgate.api.visits import answer_visitor, visit_of
-from capgate.runtime.artifacts import upload_links
+from capgate.capabilities.artifact import upload_links
 from capgate.runtime.artifacts.schemas import Artifact
 
 router = APIRouter(route_class=PublicRoute, include_in_schema=False)

@@ -6,18 +6,20 @@ expires. The first `PUT` claims it by moving that time, so no second one finds i
 
 from collections.abc import AsyncIterable
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
 
 from yarl import URL
 
 from capgate.infra import clock
 from capgate.infra.errors import Conflict, Forbidden
 from capgate.infra.ids import new_id
+from capgate.infra.schema import Input, Output
 from capgate.runtime.artifacts import objects, service
 from capgate.runtime.artifacts.repository import LooseObjects
-from capgate.runtime.artifacts.schemas import Artifact
+from capgate.runtime.artifacts.schemas import Artifact, FileName
 from capgate.runtime.audit.schemas import Actor
+from capgate.runtime.catalog.capability import Capability, Effect
 from capgate.runtime.context import Runtime
+from capgate.runtime.jobs.run import Run
 from capgate.runtime.tenants.lock import read_tenant
 from capgate.runtime.tenants.schemas import Caller
 
@@ -26,20 +28,29 @@ _PURPOSE = "upload links"
 _ASK_AGAIN = "Run artifact.upload_link for a new link."
 
 
-class UploadLink(NamedTuple):
+class ArtifactUploadLinkInput(Input):
+    name: FileName
+    """What the file will be called."""
+
+
+class ArtifactUploadLinkOutput(Output):
     artifact_id: str
-    url: URL
+    """Use it as a file input once the upload is done."""
+    upload_url: str
+    """Send the bytes with `curl -T FILE 'URL'`. It takes one `PUT` and needs no key."""
     expires_at: datetime
+    """The upload must begin by then, 15 minutes from now."""
 
 
-async def issue(rt: Runtime, tenant_id: str, actor: Actor, name: str) -> UploadLink:
+async def issue(run: Run, given: ArtifactUploadLinkInput) -> ArtifactUploadLinkOutput:
+    rt, tenant_id = run.rt, run.tenant_id
     artifact_id, expires_at = new_id("art"), (clock.now() + LINK_LIFE).replace(microsecond=0)
     async with rt.db.connect(tenant_id) as db:
         await LooseObjects(db).promise(artifact_id, until=expires_at)
-    terms = {"name": name, "by": str(actor), "expires": str(int(expires_at.timestamp()))}
+    terms = {"name": given.name, "by": str(run.job.actor), "expires": str(int(expires_at.timestamp()))}
     signature = rt.vault.sign(_PURPOSE, _signed_text(tenant_id, artifact_id, **terms))
     url = URL(rt.settings.public_url) / "uploads" / tenant_id / artifact_id % {**terms, "signature": signature}
-    return UploadLink(artifact_id, url, expires_at)
+    return ArtifactUploadLinkOutput(artifact_id=artifact_id, upload_url=str(url), expires_at=expires_at)
 
 
 async def receive(
@@ -69,3 +80,16 @@ async def receive(
 
 def _signed_text(tenant_id: str, artifact_id: str, name: str, by: str, expires: str) -> str:
     return "\0".join((tenant_id, artifact_id, name, by, expires))
+
+
+UPLOAD_LINK = Capability(
+    name="artifact.upload_link",
+    summary="Get a link to upload a local file from a shell with curl -T, so that its bytes stay out of your context.",
+    effect=Effect.CREATE,
+    long=False,
+    unit=None,
+    input=ArtifactUploadLinkInput,
+    output=ArtifactUploadLinkOutput,
+    example={"name": "photo.jpg"},
+    run=issue,
+)
