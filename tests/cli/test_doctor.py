@@ -16,7 +16,9 @@ def environment(launch):
 
 
 def test_a_healthy_gateway_passes_with_notes_on_what_is_likely_a_mistake(environment):
-    done = capgate("doctor", environment=environment | {"CAPGATE_PUBLIC_ULR": "x", "CAPGATE_CONFIG": ""})
+    variables = {"CAPGATE_PUBLIC_ULR": "x", "CAPGATE_CONFIG": "", "CAPGATE_AGENT": "the client's"}
+    done = capgate("doctor", environment=environment | variables)
+    assert "CAPGATE_AGENT" not in done.stdout
     assert done.returncode == 0, done.stdout
     passed = re.findall(r"^ok +(.+?)  ", done.stdout, re.MULTILINE)
     assert {"Settings", "Postgres", "Redis", "S3", "Secret key", "Workers"} <= set(passed)

@@ -119,3 +119,13 @@ def test_the_indexes_in_memory_stay_within_their_limit_and_the_used_ones_stay():
 def test_a_text_matches_just_when_it_shares_a_term_with_the_query(texts, query):
     scores = index_of(*texts).scores(query, None)
     assert [score > 0 for score in scores] == [bool(set(words.of(text)) & set(words.of(query))) for text in texts]
+
+
+def test_a_model_that_fails_without_a_word_keeps_nobody_waiting(monkeypatch):
+    def fail(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(Embedder, "_locate", fail)
+    embedder = Embedder("/a/model")
+    assert not asyncio.run(embedder.is_ready(5))
+    assert embedder.lack == "/a/model cannot be loaded: MemoryError"

@@ -16,6 +16,9 @@ from capgate.runtime.catalog.capability import AnyCapability, Capability, Effect
 Loaded = TypeVar("Loaded", bound=AnyCapability | Kind)
 
 _CAPABILITY_NAME = re.compile(r"(?!mcp\.)[a-z][a-z0-9_]{0,30}\.[a-z][a-z0-9_]{0,30}")
+# A write runs under its tenant's lock, where a fault would not be the plugin's alone. And the policy's
+# default passes over a parent, to meet its steps.
+_EFFECTS = (Effect.READ, Effect.CREATE, Effect.EXTERNAL)
 
 
 @dataclass(frozen=True)
@@ -66,8 +69,7 @@ def _capability(declared: Any) -> AnyCapability:
         raise ValueError("its name must be like chart.bar, and not start with mcp.")
     if not (issubclass(declared.input, Input) and issubclass(declared.output, Output)):
         raise TypeError("its input must be an Input, and its output an Output")
-    # A write runs under its tenant's lock, where a fault would not be the plugin's alone.
-    if not isinstance(declared.effect, Effect) or declared.effect in (Effect.WRITE, Effect.PUBLISH):
+    if not isinstance(declared.effect, Effect) or declared.effect not in _EFFECTS:
         raise TypeError("its effect must be Effect.READ, Effect.CREATE or Effect.EXTERNAL")
     if not isinstance(declared.summary, str):
         raise TypeError("its summary must be a string")

@@ -17,7 +17,7 @@ from capgate.runtime.routing.report import health
 
 _COLOURS = {"ok": "green", "note": "yellow", "FAULT": "bold red"}
 # Read by the client and the embedded services, not by the gateway.
-_OTHER_VARIABLES = ("URL", "API_KEY", "OWNER_KEY", "CACHE_DIR")
+_OTHER_VARIABLES = ("URL", "API_KEY", "OWNER_KEY", "AGENT", "CACHE_DIR")
 
 
 def examine(*, call_vendors: bool) -> bool:

@@ -89,7 +89,8 @@ class Embedder:
         try:
             model, self.lack = _Model(*map(self._locate, _FILES)), None
         except Exception as error:  # the hub's client and the two runtimes share no narrower base
-            model, self.lack = None, f"{self.source} cannot be loaded: {str(error).splitlines()[0]}"
+            why = str(error).partition("\n")[0] or type(error).__name__
+            model, self.lack = None, f"{self.source} cannot be loaded: {why}"
             log.warning("search goes by keywords alone", reason=self.lack)
         loading.set_result(model)
 
