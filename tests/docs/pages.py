@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 
 from tests.support.needs import ROOT
 
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
+PAGES = ["README.md", *sorted(str(path.relative_to(ROOT)) for path in (ROOT / "docs").rglob("*.md"))]
 SHELLS = ("sh", "bash", "shell", "zsh")
 
 
