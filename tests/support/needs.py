@@ -2,6 +2,7 @@
 
 import functools
 import shutil
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,3 +40,12 @@ def embedding_model():
 
 def program(name):
     return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def pgbouncer():
+    """One that can carry prepared statements."""
+    path = program("pgbouncer")
+    version = subprocess.run([path, "--version"], capture_output=True, text=True, check=True).stdout.split()[1]
+    if tuple(map(int, version.split(".")[:2])) < (1, 21):
+        pytest.skip(f"pgbouncer {version} is older than 1.21")
+    return path
