@@ -1,5 +1,7 @@
 """What a process spends, read from outside it."""
 
+import os
+import platform
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -58,3 +60,15 @@ def watching_memory(pid: int) -> Iterator[Memory]:
     finally:
         done.set()
         sampler.join()
+
+
+def open_descriptors(pid: int) -> int:
+    total = 0
+    for process in family(pid):
+        with suppress(psutil.NoSuchProcess):
+            total += process.num_fds()
+    return total
+
+
+def machine() -> str:
+    return f"{os.cpu_count()} cores, {platform.machine()} {platform.system()}, Python {platform.python_version()}"

@@ -1,0 +1,106 @@
+"""What a call costs as its tenant's past jobs pile up."""
+
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from benchmarks.bench import EVERY_LIMIT
+from benchmarks.meters import MB, cpu_seconds
+from benchmarks.scale import plans
+from benchmarks.scale.load import show, spread, time_searches
+from capgate.infra.settings import Settings
+from tests.support.client import Tenant
+from tests.support.gateway import Gateway, query
+from tests.support.vendors import Vendors
+
+ROUNDS = 3
+# A statement that went through 100,000 jobs, even by their smallest index, would read several times as many.
+MOST_PAGES = 100
+
+# The nth copy of a row. Its ids sort before real ones and rise with n, as real ones rise with time. Outputs and
+# events' data are left out: they are in no index, and would be most of what is written.
+_JOB_ID = "'job_' || lpad(to_hex(n), 30, '0')"
+_MOMENT = "now() - interval '20 days' + n * interval '1 second'"
+_JOB = {
+    "id": _JOB_ID,
+    "idempotency_key": "md5(n::text)",
+    "output": "NULL",
+    **dict.fromkeys(("created_at", "started_at", "finished_at", "deadline"), _MOMENT),
+}
+_EVENT = {
+    "id": "'evt_' || lpad(to_hex(n), 22, '0') || right(id, 8)",
+    "job_id": _JOB_ID,
+    "data": "'{}'",
+    "created_at": _MOMENT,
+}
+_COLUMNS = """
+SELECT column_name FROM information_schema.columns
+WHERE table_name = $1 AND is_identity = 'NO' AND is_generated = 'NEVER'
+"""
+
+
+def measure(gateway: Gateway, vendors: Vendors, *, small: bool) -> None:
+    sizes, calls = ((1_000, 10_000), 10) if small else ((100_000, 1_000_000), 300)
+    tenant = gateway.tenant(**EVERY_LIMIT)
+    model = tenant.finish("web.search", {"query": "kites"})["id"]
+    for had, size in zip((0, *sizes), sizes, strict=False):
+        began = time.monotonic()
+        events = _add_past_jobs(gateway, model, had + 1, size)
+        ((stored,),) = gateway.sql("SELECT pg_total_relation_size('jobs') + pg_total_relation_size('events')")
+        print(
+            f"A search by a tenant with {size:,} past jobs and {events * size:,} events "
+            f"({stored / MB:,.0f} MB, added in {time.monotonic() - began:.0f} s)"
+        )
+        _cost(gateway, tenant, calls)
+    _check_plans(gateway, tenant)
+
+
+def _add_past_jobs(gateway: Gateway, model: str, first: int, last: int) -> int:
+    """Copies of a real job and its events. Answers how many events each has."""
+    # As a replica, Postgres does not look up each row's tenant.
+    url = gateway.environment["CAPGATE_DATABASE_URL"] + "?session_replication_role=replica"
+
+    def copy(table: str, key: str, changes: dict[str, str]) -> None:
+        columns = [name for (name,) in gateway.sql(_COLUMNS, table)]
+        statement = f"""
+            WITH model AS MATERIALIZED (SELECT * FROM {table} WHERE {key} = $1)
+            INSERT INTO {table} ({", ".join(columns)}) SELECT {", ".join(changes.get(name, name) for name in columns)}
+            FROM generate_series($2::int, $3::int) n, model
+        """
+        query(url, statement, model, first, last)
+        query(url, f"VACUUM ANALYZE {table}")  # or autovacuum would do it during the rounds
+
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(copy, ("jobs", "events"), ("id", "job_id"), (_JOB, _EVENT)))
+    gateway.sql("CHECKPOINT")
+    return int(gateway.sql("SELECT count(*) FROM events WHERE job_id = $1", model)[0][0])
+
+
+def _cost(gateway: Gateway, tenant: Tenant, calls: int) -> None:
+    pids = {"the API": gateway.apis[0].pid, "Postgres": gateway.services.postgres.child.pid}
+    time_searches(tenant, calls // 3, connections=1)
+    spent: dict[str, list[float]] = {name: [] for name in pids}
+    times = []
+    for _ in range(ROUNDS):
+        before = {name: cpu_seconds(pid) for name, pid in pids.items()}
+        times += time_searches(tenant, calls, connections=1)
+        for name, pid in pids.items():
+            spent[name].append((cpu_seconds(pid) - before[name]) * 1000 / calls)
+    show("CPU per call", ", ".join(f"{statistics.median(rounds):.2f} ms in {name}" for name, rounds in spent.items()))
+    show("latency", spread(times))
+
+
+def _check_plans(gateway: Gateway, tenant: Tenant) -> None:
+    with plans.explained(gateway) as reads:
+        # Often enough for Postgres to turn to a prepared statement's generic plan.
+        time_searches(tenant, 20, connections=1)
+        for _ in range(8):
+            tenant.succeed("image.generate", {"prompt": "a kite"})
+            assert gateway.admin.get("/metrics").is_success
+        tenant.succeed("workflow.run", {"steps": [{"id": "look", "capability": "drive.list", "input": {}}]})
+        tenant.usage()
+        time.sleep(6 * Settings.model_fields["sweep_seconds"].default)  # the sweeper's rarest duties
+    print("EXPLAIN ANALYZE of all that quick and long jobs, a workflow, the sweeper and the metrics ran")
+    show("statements on jobs or events", str(len(reads)))
+    show("most pages that one read", str(max(reads.values())))
+    assert not (scans := {text: pages for text, pages in reads.items() if pages > MOST_PAGES}), scans
