@@ -10,7 +10,7 @@ from benchmarks.scale import plans
 from benchmarks.scale.load import show, spread, time_searches
 from capgate.infra.settings import Settings
 from tests.support.client import Tenant
-from tests.support.gateway import Gateway, query
+from tests.support.gateway import Gateway
 from tests.support.vendors import Vendors
 
 ROUNDS = 3
@@ -37,6 +37,9 @@ _COLUMNS = """
 SELECT column_name FROM information_schema.columns
 WHERE table_name = $1 AND is_identity = 'NO' AND is_generated = 'NEVER'
 """
+_INDEXES = """
+SELECT indexname, indexdef FROM pg_indexes WHERE tablename = $1 AND indexname NOT IN (SELECT conname FROM pg_constraint)
+"""
 
 
 def measure(gateway: Gateway, vendors: Vendors, *, small: bool) -> None:
@@ -57,18 +60,21 @@ def measure(gateway: Gateway, vendors: Vendors, *, small: bool) -> None:
 
 def _add_past_jobs(gateway: Gateway, model: str, first: int, last: int) -> int:
     """Copies of a real job and its events. Answers how many events each has."""
-    # As a replica, Postgres does not look up each row's tenant.
-    url = gateway.environment["CAPGATE_DATABASE_URL"] + "?session_replication_role=replica"
 
     def copy(table: str, key: str, changes: dict[str, str]) -> None:
         columns = [name for (name,) in gateway.sql(_COLUMNS, table)]
-        statement = f"""
-            WITH model AS MATERIALIZED (SELECT * FROM {table} WHERE {key} = $1)
+        indexes = dict(gateway.sql(_INDEXES, table))
+        # Building indexes anew is quicker than adding to them. As a replica, Postgres does not look up each tenant.
+        gateway.sql(f"""DO $$ BEGIN
+            SET LOCAL session_replication_role = replica;
+            SET LOCAL maintenance_work_mem = '512MB';
+            DROP INDEX {", ".join(indexes)};
+            WITH model AS MATERIALIZED (SELECT * FROM {table} WHERE {key} = '{model}')
             INSERT INTO {table} ({", ".join(columns)}) SELECT {", ".join(changes.get(name, name) for name in columns)}
-            FROM generate_series($2::int, $3::int) n, model
-        """
-        query(url, statement, model, first, last)
-        query(url, f"VACUUM ANALYZE {table}")  # or autovacuum would do it during the rounds
+            FROM generate_series({first}, {last}) n, model;
+            {"; ".join(indexes.values())};
+        END $$""")
+        gateway.sql(f"VACUUM ANALYZE {table}")  # or autovacuum would do it during the rounds
 
     with ThreadPoolExecutor() as threads:
         list(threads.map(copy, ("jobs", "events"), ("id", "job_id"), (_JOB, _EVENT)))

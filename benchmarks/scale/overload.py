@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import aiohttp
 
@@ -13,8 +14,10 @@ from benchmarks.scale.load import post_search, session, show, spread, time_searc
 from tests.support.client import Tenant
 from tests.support.gateway import Gateway
 from tests.support.vendors import Vendors
+from tests.support.waiting import eventually
 
 TIMES_CAPACITY = 3
+_RESUMED = "SELECT count(DISTINCT job_id) FROM events WHERE type = 'job.resumed' AND created_at >= $1"
 
 
 @dataclass
@@ -33,11 +36,15 @@ def measure(gateway: Gateway, vendors: Vendors, *, small: bool) -> None:
     capacity = calls / (time.monotonic() - began)
     for senders, who in ((tenants[:1], "one tenant"), (tenants, f"{crowd} tenants")):
         print(f"Overload from {who}, for {seconds} s, on an API process that serves {capacity:.0f} searches a second")
+        began_at = datetime.now(UTC)
         with watching_memory(gateway.apis[0].pid) as memory:
             made = asyncio.run(_flood(gateway.url, senders, TIMES_CAPACITY * capacity, seconds))
         _report(made)
         show("memory", f"{memory.peak / MB:.0f} MB at its peak, from {memory.before / MB:.0f} MB")
-        show("a search afterwards", spread(time_searches(tenants[0], 5, connections=1)))
+        answered = time.monotonic()
+        eventually(lambda: not gateway.sql("SELECT id FROM jobs WHERE finished_at IS NULL LIMIT 1"), seconds=300)
+        show("every job had ended", f"{time.monotonic() - answered:.1f} s after the last answer")
+        show("jobs whose lease lapsed", str(gateway.sql(_RESUMED, began_at)[0][0]))
 
 
 async def _flood(url: str, tenants: list[Tenant], rate: float, seconds: float) -> list[Call]:
