@@ -10,21 +10,24 @@ from benchmarks.scale import plans
 from benchmarks.scale.load import show, spread, time_searches
 from capgate.infra.settings import Settings
 from tests.support.client import Tenant
-from tests.support.gateway import Gateway
+from tests.support.gateway import Gateway, query
 from tests.support.vendors import Vendors
 
 ROUNDS = 3
 # A statement that went through 100,000 jobs, even by their smallest index, would read several times as many.
 MOST_PAGES = 100
 
-# The nth copy of a row. Its ids sort before real ones and rise with n, as real ones rise with time. Outputs and
-# events' data are left out: they are in no index, and would be most of what is written.
+# The nth copy of a row. Its ids sort before real ones and rise with n, as real ones rise with time. What is in
+# no index is left out, as are the events between the first and the last: writing it all takes minutes more.
 _JOB_ID = "'job_' || lpad(to_hex(n), 30, '0')"
 _MOMENT = "now() - interval '20 days' + n * interval '1 second'"
 _JOB = {
     "id": _JOB_ID,
     "idempotency_key": "md5(n::text)",
     "output": "NULL",
+    "acts": "NULL",
+    "offers": "'[]'",
+    "attempt": "'{}'",
     **dict.fromkeys(("created_at", "started_at", "finished_at", "deadline"), _MOMENT),
 }
 _EVENT = {
@@ -37,8 +40,9 @@ _COLUMNS = """
 SELECT column_name FROM information_schema.columns
 WHERE table_name = $1 AND is_identity = 'NO' AND is_generated = 'NEVER'
 """
-_INDEXES = """
-SELECT indexname, indexdef FROM pg_indexes WHERE tablename = $1 AND indexname NOT IN (SELECT conname FROM pg_constraint)
+_STORED = """
+SELECT (SELECT count(*) FROM jobs), (SELECT count(*) FROM events),
+       pg_total_relation_size('jobs') + pg_total_relation_size('events')
 """
 
 
@@ -48,38 +52,35 @@ def measure(gateway: Gateway, vendors: Vendors, *, small: bool) -> None:
     model = tenant.finish("web.search", {"query": "kites"})["id"]
     for had, size in zip((0, *sizes), sizes, strict=False):
         began = time.monotonic()
-        events = _add_past_jobs(gateway, model, had + 1, size)
-        ((stored,),) = gateway.sql("SELECT pg_total_relation_size('jobs') + pg_total_relation_size('events')")
+        _add_past_jobs(gateway, model, had + 1, size)
+        ((jobs, events, stored),) = gateway.sql(_STORED)
         print(
-            f"A search by a tenant with {size:,} past jobs and {events * size:,} events "
+            f"A search by a tenant with {jobs:,} past jobs and {events:,} events "
             f"({stored / MB:,.0f} MB, added in {time.monotonic() - began:.0f} s)"
         )
         _cost(gateway, tenant, calls)
     _check_plans(gateway, tenant)
 
 
-def _add_past_jobs(gateway: Gateway, model: str, first: int, last: int) -> int:
-    """Copies of a real job and its events. Answers how many events each has."""
+def _add_past_jobs(gateway: Gateway, model: str, first: int, last: int) -> None:
+    """Copies of a real job and its events."""
+    # As a replica, Postgres does not look up each row's tenant.
+    url = gateway.environment["CAPGATE_DATABASE_URL"] + "?session_replication_role=replica"
 
-    def copy(table: str, key: str, changes: dict[str, str]) -> None:
+    def copy(table: str, originals: str, changes: dict[str, str]) -> None:
         columns = [name for (name,) in gateway.sql(_COLUMNS, table)]
-        indexes = dict(gateway.sql(_INDEXES, table))
-        # Building indexes anew is quicker than adding to them. As a replica, Postgres does not look up each tenant.
-        gateway.sql(f"""DO $$ BEGIN
-            SET LOCAL session_replication_role = replica;
-            SET LOCAL maintenance_work_mem = '512MB';
-            DROP INDEX {", ".join(indexes)};
-            WITH model AS MATERIALIZED (SELECT * FROM {table} WHERE {key} = '{model}')
+        statement = f"""
+            WITH model AS MATERIALIZED (SELECT * FROM {table} WHERE {originals})
             INSERT INTO {table} ({", ".join(columns)}) SELECT {", ".join(changes.get(name, name) for name in columns)}
-            FROM generate_series({first}, {last}) n, model;
-            {"; ".join(indexes.values())};
-        END $$""")
-        gateway.sql(f"VACUUM ANALYZE {table}")  # or autovacuum would do it during the rounds
+            FROM generate_series($2::int, $3::int) n, model
+        """
+        query(url, statement, model, first, last)
+        query(url, f"VACUUM ANALYZE {table}")  # or autovacuum would do it during the rounds
 
     with ThreadPoolExecutor() as threads:
-        list(threads.map(copy, ("jobs", "events"), ("id", "job_id"), (_JOB, _EVENT)))
+        originals = ("id = $1", "job_id = $1 AND type IN ('job.queued', 'job.succeeded')")
+        list(threads.map(copy, ("jobs", "events"), originals, (_JOB, _EVENT)))
     gateway.sql("CHECKPOINT")
-    return int(gateway.sql("SELECT count(*) FROM events WHERE job_id = $1", model)[0][0])
 
 
 def _cost(gateway: Gateway, tenant: Tenant, calls: int) -> None:
