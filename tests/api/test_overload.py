@@ -1,11 +1,11 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import asyncpg
 import pytest
 
-from capgate.infra.backlog import Backlog
+from capgate.infra.backlog import CROWD, Backlog
 from capgate.infra.errors import Overloaded
 from tests.support.client import ok, refusal
 from tests.support.waiting import eventually
@@ -23,6 +23,20 @@ def test_only_a_line_whose_oldest_waiter_has_waited_too_long_is_full():
             with pytest.raises(Overloaded):
                 backlog.require_room("a")
     backlog.require_room("a")
+
+
+def test_a_crowd_is_given_less_time():
+    time = [0]
+    backlog = Backlog(5, lambda: time[0])
+    with ExitStack() as waiters:
+        for _ in range(CROWD):
+            waiters.enter_context(backlog.waiting("a"))
+        time[0] = 1
+        backlog.require_room("a")
+        with backlog.waiting("b"):
+            backlog.require_room("b")
+            with pytest.raises(Overloaded):
+                backlog.require_room("a")
 
 
 @contextmanager

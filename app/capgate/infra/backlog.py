@@ -1,4 +1,8 @@
-"""Overload, told by how long the oldest waiter has waited. A burst that drains is no overload, however large."""
+"""Overload, told by how long the oldest waiter has waited. A burst that drains is no overload, however large.
+
+A few callers behind one slow transaction get the whole patience. A crowd gets a part of it, because it grows while
+we are patient.
+"""
 
 import time
 from collections.abc import Callable, Iterator
@@ -7,6 +11,8 @@ from contextlib import contextmanager
 from capgate.infra.errors import Overloaded
 
 EVERYONE = ""
+CROWD = 100
+CROWD_PATIENCE = 0.1
 
 
 class Backlog:
@@ -26,5 +32,7 @@ class Backlog:
                 del self._lines[line]
 
     def require_room(self, line: str = EVERYONE) -> None:
-        if (waiters := self._lines.get(line)) and self._now() - next(iter(waiters.values())) > self._patience:
-            raise Overloaded
+        if waiters := self._lines.get(line):
+            is_crowded = sum(map(len, self._lines.values())) > CROWD
+            if self._now() - next(iter(waiters.values())) > self._patience * (CROWD_PATIENCE if is_crowded else 1):
+                raise Overloaded

@@ -1,0 +1,64 @@
+import asyncio
+
+import pytest
+
+from capgate.infra.batches import LARGEST_BATCH, Batches
+
+
+class Doubler:
+    """Its first batch waits until it is let go."""
+
+    def __init__(self):
+        self.batches, self.seen, self.may_go = Batches(), [], asyncio.Event()
+
+    async def work(self, items):
+        self.seen.append(items)
+        await self.may_go.wait()
+        if "poison" in items:
+            raise OSError
+        return [ValueError(item) if item < 0 else 2 * item for item in items]
+
+    async def join(self, *items, key="key"):
+        calls = [asyncio.create_task(self.batches.join(key, item, self.work)) for item in items]
+        for _ in range(3):
+            await asyncio.sleep(0)
+        return calls
+
+    async def outcomes(self, calls):
+        self.may_go.set()
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+
+def with_a_doubler(test):
+    return lambda: asyncio.run(test(Doubler()))
+
+
+@with_a_doubler
+async def test_none_joins_a_batch_that_has_begun_or_has_another_key(doubler):
+    calls = await doubler.join(1) + await doubler.join(2) + await doubler.join(3, key="other") + await doubler.join(4)
+    assert await doubler.outcomes(calls) == [2, 4, 6, 8]
+    assert doubler.seen == [[1], [3], [2, 4]]
+
+
+@with_a_doubler
+async def test_a_batch_has_a_limit(doubler):
+    items = range(LARGEST_BATCH + 1)
+    assert await doubler.outcomes(await doubler.join(*items)) == [2 * item for item in items]
+    assert list(map(len, doubler.seen)) == [LARGEST_BATCH, 1]
+
+
+@with_a_doubler
+async def test_an_items_error_is_its_own_and_a_batchs_is_its_members(doubler):
+    outcomes = await doubler.outcomes(await doubler.join(1, "poison") + await doubler.join(-1, 2))
+    assert list(map(type, outcomes)) == [OSError, OSError, ValueError, int]
+
+
+@with_a_doubler
+async def test_one_who_gives_up_is_withdrawn_if_there_is_time_and_disturbs_nobody(doubler):
+    gone, staying, withdrawn, last = await doubler.join(1, 2) + await doubler.join(3, 4)
+    for call in (gone, withdrawn):
+        call.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await call
+    assert await doubler.outcomes([staying, last]) == [4, 8]
+    assert doubler.seen == [[1, 2], [4]]

@@ -1,0 +1,62 @@
+"""Admissions that share a transaction fare as they would have alone."""
+
+import asyncio
+
+import pytest
+
+from capgate.infra.errors import BudgetExceeded, QuotaExceeded
+from capgate.runtime.catalog.catalog import Offer
+from capgate.runtime.jobs import asking, service
+from capgate.runtime.jobs.admit import admit
+from capgate.runtime.jobs.schemas import RunRequest
+from capgate.runtime.tenants.keys import authenticate
+from capgate.runtime.tenants.schemas import Caller
+
+TEN = range(10)
+
+
+def at_once(inside, tenant, call):
+    async def all_ten():
+        caller = Caller(*await authenticate(inside.rt.db, tenant.key))
+        return await asyncio.gather(*(call(inside.rt, caller) for _ in TEN), return_exceptions=True)
+
+    return inside.run(all_ten())
+
+
+def admit_a_listing(rt, caller):
+    return admit(rt, caller, rt.catalog.capability("drive.list"), RunRequest(input={}), None)
+
+
+@pytest.fixture
+def at_three_credits(monkeypatch):
+    monkeypatch.setattr(asking, "affordable", lambda *_: [Offer(model="", provider="", unit_credits=3, units=1)])
+
+
+@pytest.mark.usefixtures("at_three_credits")
+def test_ten_share_commits_and_each_has_its_own_events_and_charge(gateway, inside):
+    tenant = gateway.tenant()
+    jobs = at_once(inside, tenant, lambda rt, caller: service.run(rt, caller, "drive.list", RunRequest(input={}), None))
+    for job in jobs:
+        assert tenant.event_types({"id": job.id}) == ["job.queued", "job.started", "job.succeeded"]
+    commits = "SELECT count(DISTINCT xmin::text) FROM events WHERE tenant_id = $1 AND type = 'job.queued'"
+    assert gateway.sql(commits, tenant.id)[0][0] == 1
+    credits = tenant.usage()["credits"]
+    assert (credits["reserved"], credits["charged"]) == (0, 30)
+    assert tuple(gateway.sql("SELECT calls, credits FROM daily_usage WHERE tenant_id = $1", tenant.id)[0]) == (10, 30)
+
+
+@pytest.mark.usefixtures("at_three_credits")
+@pytest.mark.parametrize(
+    ("limits", "error"),
+    [
+        ({"monthly_credits": 14}, BudgetExceeded),
+        ({"pending_jobs": 4}, QuotaExceeded),
+        ({"quotas": [{"capability": "*", "calls": 4, "period": "day"}]}, QuotaExceeded),
+    ],
+)
+def test_a_group_that_passes_a_limit_is_let_in_up_to_it(gateway, inside, monkeypatch, limits, error):
+    monkeypatch.setattr(inside.rt.quotas, "hold", lambda *_: asyncio.sleep(0))  # as after a flush of Redis
+    tenant = gateway.tenant(**limits)
+    outcomes = at_once(inside, tenant, admit_a_listing)
+    assert list(map(type, outcomes)) == [tuple] * 4 + [error] * 6
+    assert len(tenant.all("/v1/jobs")) == 4
