@@ -1,14 +1,13 @@
 """What every benchmark starts with."""
 
 import argparse
-import os
-import platform
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from benchmarks.meters import machine
 from tests.support.gateway import Gateway, embedded_services
 
 EVERY_LIMIT = {
@@ -22,7 +21,7 @@ def asked_for_small(description: str | None) -> bool:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--small", action="store_true", help="only check that it runs; the figures mean little")
     small: bool = parser.parse_args().small
-    print(f"{os.cpu_count()} cores, {platform.machine()} {platform.system()}, Python {platform.python_version()}\n")
+    print(machine(), end="\n\n")
     return small
 
 

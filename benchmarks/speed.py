@@ -20,6 +20,7 @@ import aiohttp
 from benchmarks import litellm_proxy
 from benchmarks.bench import EVERY_LIMIT, asked_for_small, gateway_with
 from benchmarks.meters import MB, cpu_seconds, resident_bytes
+from tests.mcp.clients import Wire
 from tests.support.vendors import Vendors
 
 CONNECTIONS = (1, 16, 64)
@@ -124,6 +125,8 @@ def main() -> None:
             asyncio.run(search(side, 16, 100))
         for connections in CONNECTIONS:
             compare(direct, ours, theirs, connections, calls // 3 if connections == 1 else calls)
+        assert Wire(tenant).tools()
+        print(f"With the MCP SDK loaded too, capgate's API has {resident_bytes(ours.pids['API']) / MB:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ def test_a_long_page_comes_in_pieces_that_join_to_the_whole(tenant, receiver):
         pieces, offset = [*pieces, output["markdown"]], output["next_offset"]
     assert len(pieces) == 4
     assert "".join(pieces) == "\n\n".join(paragraphs)
-    assert "past the end" in failure(tenant, url, "invalid_input", offset=5000)["detail"]
+    assert "input.offset: is past the end" in failure(tenant, url, "invalid_input", offset=5000)["detail"]
 
 
 def test_a_compressed_page_in_a_mislabelled_legacy_encoding_is_read(tenant, receiver):

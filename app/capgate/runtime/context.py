@@ -60,6 +60,8 @@ class Runtime:
     """By provider."""
     password_checks: Turns = field(default_factory=lambda: Turns(4, share=1))
     """Taken for a password while a guess at it is judged: strangers can ask for these, and each is slow."""
+    packers: Turns = field(default_factory=lambda: Turns(8))
+    """Taken for a tenant while one of its files is held whole to be gzipped, which strangers can ask for too."""
     tool_calls: Turns = field(default_factory=lambda: Turns(sys.maxsize, share=16))
     """Taken for one of a tenant's servers while it is called, so that a slow one ties up few connections."""
     stopping: asyncio.Event = field(default_factory=asyncio.Event)

@@ -139,3 +139,15 @@ def test_the_workflow_in_the_served_skill_runs(shell, flow, gateway):
     (block,) = pages.blocks(gateway.anonymous.get("/SKILL.md").text, "yaml")
     flow.write_text(block.text)
     assert shell("run", flow, "--select", "result").json == "fox.png"
+
+
+def test_a_skills_run_shows_its_skipped_steps_and_how_to_resume(shell, tenant):
+    steps = [
+        {"id": "look", "capability": "drive.list", "input": {}, "check": "`false`"},
+        {"id": "again", "capability": "drive.list", "input": {}, "after": ["look"]},
+    ]
+    skill_md = "---\nname: look-twice\ndescription: Lists the drive.\n---\nIt takes nothing.\n"
+    tenant.succeed("skill.activate", tenant.succeed("skill.save", {"skill_md": skill_md, "steps": steps}))
+    said = shell("run", "skill.run", "--name", "look-twice").err
+    assert re.search(r"^look .* failed its check\nagain +skipped", said, re.MULTILINE), said
+    assert "Resume: capgate run skill.run --name look-twice --resume-from job_" in said

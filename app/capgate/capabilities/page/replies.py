@@ -76,9 +76,10 @@ async def _gzipped(rt: Runtime, visit: Visit, tenant_id: str, file: SiteFile, he
     held = visit.headers.get("if-none-match", "")
     if held == "*" or tag in held:
         return Reply(304, headers)
-    async with rt.store.open(object_key(tenant_id, file.artifact.id)) as chunks:
-        content = b"".join([chunk async for chunk in chunks])
-    packed = await asyncio.to_thread(gzip.compress, content, compresslevel=5, mtime=0)
+    async with rt.packers.take(tenant_id):
+        async with rt.store.open(object_key(tenant_id, file.artifact.id)) as chunks:
+            content = b"".join([chunk async for chunk in chunks])
+        packed = await asyncio.to_thread(gzip.compress, content, compresslevel=5, mtime=0)
     headers |= {"Content-Encoding": "gzip", "Content-Length": str(len(packed)), "Accept-Ranges": "bytes"}
     return Reply(200, headers, b"" if visit.method == "HEAD" else packed)
 

@@ -159,5 +159,5 @@ GET: Capability[SkillGetInput, SkillGetOutput] = Capability(
     input=SkillGetInput,
     output=SkillGetOutput,
     example={"name": "keep-note"},
-    run=lambda run, given: get_skill(run.rt, run.tenant_id, given, as_owner=run.job.actor is Actor.OWNER),
+    run=lambda run, given: get_skill(run.rt, run.tenant_id, given, as_owner=False),
 )

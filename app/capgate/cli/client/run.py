@@ -16,7 +16,7 @@ from capgate.cli.client.local_files import discard, local_files, reuse_uploads, 
 from capgate.cli.client.manual import capability_help, general_help
 from capgate.cli.client.reporting import Report
 from capgate.cli.client.shapes import Shape
-from capgate.cli.client.steps import WORKFLOW
+from capgate.cli.client.steps import RUNS, WORKFLOW
 from capgate.cli.client.terminal import Terminal, credits_text, to_json
 from capgate.cli.client.values import YAML_SUFFIXES, exists
 
@@ -78,7 +78,7 @@ def run(context: typer.Context) -> None:
         try:
             report.outcome(gateway, answer)
         except ClientError as error:
-            if name == WORKFLOW and error.exit_code is Exit.JOB_FAILED:
+            if name in RUNS and error.exit_code is Exit.JOB_FAILED:
                 error.hint = f"{error.hint}\nResume: {_to_resume(file or name, call, answer['id'])}".lstrip()
             raise
 

@@ -32,7 +32,8 @@ class Steps:
             return False
         self._seen = now
         ended = (run["output"] or {}).get("steps", {})
-        outcomes = {step: ended[step] for step in self._capabilities if step in ended}  # in the order of the file
+        # In the order of the file, where there is one: a skill's steps are not in its run's input.
+        outcomes = {step: ended[step] for step in (*self._capabilities, *ended) if step in ended}
         for step, outcome in outcomes.items():
             if outcome.get("reused"):
                 self._say(step, "reused")

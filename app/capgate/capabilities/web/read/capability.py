@@ -50,7 +50,7 @@ async def read(run: Run, given: WebReadInput) -> WebReadOutput:
     fetcher.require_allowed(whole["url"])
     if given.offset > (length := len(whole["markdown"])):
         raise InvalidInput.of(
-            FieldError("offset", f"is past the end of the page, which has {length} characters"),
+            FieldError("input.offset", f"is past the end of the page, which has {length} characters"),
             hint="The page may have changed. Read it again from offset 0.",
         )
     markdown, next_offset = piece(whole["markdown"], given.offset, given.max_chars)
