@@ -58,8 +58,13 @@ class Child:
     def pid(self) -> int:
         return self._process.pid
 
+    @property
+    def exit_status(self) -> int | None:
+        """None while it runs; negative for a signal."""
+        return self._process.poll()
+
     def require_alive(self) -> None:
-        if (status := self._process.poll()) is not None:
+        if (status := self.exit_status) is not None:
             how = f"was killed by signal {-status}" if status < 0 else f"stopped, with status {status}"
             raise StartupError(f"{self.name} {how}.{self._last_words()}")
 
