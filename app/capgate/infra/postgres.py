@@ -3,6 +3,7 @@
 Code that must see all tenants (authentication, the admin's views, the sweeper) says so with `across_tenants`.
 """
 
+import math
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
@@ -47,8 +48,8 @@ TENANT = sa.bindparam("tenant", type_=Id)
 
 _FOREIGN_KEY_VIOLATION = "23503"
 # SQLSTATE classes that say "not now" rather than "not this": connection, authorisation, no such database,
-# rolled back, out of resources, shutting down, and read-only after a failover.
-_OUTAGE_STATES = ("08", "28", "3D", "40", "53", "57", "25006")
+# rolled back, out of resources, shutting down, read-only after a failover, and silent for too long.
+_OUTAGE_STATES = ("08", "28", "3D", "40", "53", "57", "25006", "25P03")
 
 
 def tenant_column(*, primary_key: bool = False) -> sa.Column[str]:
@@ -174,6 +175,9 @@ class Database:
         self._transactions = create_engine(settings, isolation_level="AUTOCOMMIT", pool_reset_on_return=None)
         self._turns = Turns(sys.maxsize, share=3)
         self.backlog = Backlog(settings.overload_seconds)
+        # Or a frozen process would keep its locks, and hold up a tenant on every other. LOCAL, for PgBouncer.
+        idle_ms = math.ceil(settings.database_idle_seconds * 1000)
+        self._begin = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {idle_ms}"
         self.batches = Batches()
 
     @asynccontextmanager
@@ -185,7 +189,7 @@ class Database:
             driver = driver_of(connection)
             try:
                 if transaction:  # on the driver, so that it holds prepared statements as well as SQLAlchemy's
-                    await driver.execute("BEGIN")
+                    await driver.execute(self._begin)
                 yield connection
                 if transaction:
                     await driver.execute("COMMIT")
