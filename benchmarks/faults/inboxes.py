@@ -20,9 +20,9 @@ TIMEOUT_SECONDS = 2
 """The gateway's, for a delivery."""
 
 
-async def _hang(request: web.Request, usual: Usual) -> web.Response:
+async def _hang(_request: web.Request, _usual: Usual) -> web.Response:
     await asyncio.sleep(TIMEOUT_SECONDS + 1)
-    return await hang_up(request, usual)
+    return web.Response(status=504)
 
 
 _BY_CHANCE = {"500": reply(500), "503": reply(503), "broken connection": hang_up}

@@ -89,7 +89,9 @@ def charges_add_up(evidence: Evidence) -> Iterator[str]:
     for tenant, books in evidence.books.items():
         due: Counter[str] = Counter()
         for job in books.jobs:
-            due.update({job["id"]: _price(job), job["parent_id"]: _price(job)})  # a workflow shows its steps' sum
+            due[job["id"]] += _price(job)
+            if job["parent_id"]:  # a workflow shows its steps' sum
+                due[job["parent_id"]] += _price(job)
         for job in books.jobs:
             if job["credits"]["charged"] != due[job["id"]]:
                 yield f"{job['id']} was charged {job['credits']['charged']}, and owes {due[job['id']]}"

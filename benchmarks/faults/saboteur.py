@@ -29,6 +29,8 @@ class Saboteur:
     def strike(self, blow: Blow) -> None:
         """Returns once it is mended."""
         time.sleep(blow.after)
+        if blow.kind in (schedule.KILL_WORKER, schedule.PAUSE_WORKER, schedule.STOP_WORKER):
+            self._vendors.wait_for_a_submit(at_most=1)  # the worst moment, if it is this worker's
         fault, seconds = self._fault(blow)
         with fault:
             self.log.append(Struck(blow.kind, time.time()))

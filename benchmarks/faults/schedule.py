@@ -46,7 +46,7 @@ def draw_rounds(seed: int, orders: int, *, rolling: bool) -> list[list[Blow]]:
 
     def blow(kind: str, which: int | None) -> Blow:
         which = chance.randrange(2) if which is None else which
-        return Blow(kind, which, after=chance.uniform(0.8, 2.2), seconds=chance.uniform(0.5, 3))
+        return Blow(kind, which, after=chance.uniform(0.5, 1.8), seconds=chance.uniform(0.5, 3))
 
     for _ in range(max(1, round(orders / ORDERS_IN_A_ROUND / len(_IN_TURN)))):
         decks = [_IN_TURN] if rolling else [chance.sample(group, len(group)) for group in _GROUPS]

@@ -5,6 +5,7 @@ import base64
 import json
 import random
 import struct
+import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -43,12 +44,18 @@ class LoggingVendors:
         self._simulated, self._seed, self._failing = simulated, seed, failing
         self._overloaded: set[str] = set()
         self._calls: Counter[tuple[str, str, str]] = Counter()
+        self._took_work = threading.Event()
 
     def expect(self, mark: str) -> None:
         script = self._simulated.script(mark)
         self.log[mark] = Dealings(accepted=script.accepted)
         for vendor, stage in _FAULTS:
             script.always(vendor, stage, partial(self._answer, script, vendor, stage))
+
+    def wait_for_a_submit(self, at_most: float) -> None:
+        """Returns when a vendor has taken paid work, and has yet to answer."""
+        self._took_work.clear()
+        self._took_work.wait(at_most)
 
     @contextmanager
     def overloaded(self, vendor: str) -> Iterator[None]:
@@ -85,6 +92,8 @@ class LoggingVendors:
             for file in answer["data"]:
                 file["b64_json"] = base64.b64encode(self._own_file(script, base64.b64decode(file["b64_json"]))).decode()
             response = web.json_response(answer)
+        if not kind and stage == "submit":
+            self._took_work.set()
         if stage in ("submit", "search"):
             await asyncio.sleep(chance.uniform(0.1, 0.9))  # so that faults fall between the work and its answer
         response.force_close()  # so that every call connects, and can be refused

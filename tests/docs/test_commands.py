@@ -38,6 +38,10 @@ NOT_RUN = {
         "tests/test_benchmarks.py::test_the_spine_benchmark_runs_and_reports_each_figure",
         "It takes minutes at its full size.",
     ),
+    ("docs/faults.md", "benchmarks.faults"): (
+        "tests/faults/test_run.py::test_every_invariant_holds_and_the_checker_names_each_forgery",
+        "It takes minutes at its full size.",
+    ),
     ("docs/sdks.md", "scripts/sdks"): (
         "tests/sdks/test_generating.py::test_both_sdks_have_every_operation_and_schema_by_its_own_name",
         "It installs the generators, and writes into the checkout.",
