@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
+import psutil
+
 from benchmarks.faults import schedule
 from benchmarks.faults.evidence import Struck
 from benchmarks.faults.inboxes import Inboxes
@@ -17,6 +19,7 @@ LEASE_SECONDS = 4
 PAUSE_SECONDS = LEASE_SECONDS + 1.5
 """So that a frozen process wakes to find its jobs taken over."""
 STOP_SECONDS = 60
+_AIM_SECONDS = 2.5
 _STARTS = 10
 
 
@@ -30,7 +33,7 @@ class Saboteur:
         """Returns once it is mended."""
         time.sleep(blow.after)
         if blow.kind in (schedule.KILL_WORKER, schedule.PAUSE_WORKER, schedule.STOP_WORKER):
-            self._vendors.wait_for_a_submit(at_most=1)  # the worst moment, if it is this worker's
+            self._wait_for_a_submit_by(self._gateway.workers[blow.which])
         fault, seconds = self._fault(blow)
         with fault:
             self.log.append(Struck(blow.kind, time.time()))
@@ -39,6 +42,16 @@ class Saboteur:
     def count_the_living(self) -> None:
         for process in (*self._gateway.apis, *self._gateway.workers):
             self._expect_alive(process)
+
+    def _wait_for_a_submit_by(self, worker: Process) -> None:
+        """The worst moment for a worker to go."""
+        give_up_at = time.monotonic() + _AIM_SECONDS
+        while time.monotonic() < give_up_at and worker.exit_status is None:
+            if any(
+                each.laddr.port in self._vendors.open_submits for each in psutil.Process(worker.pid).net_connections()
+            ):
+                return
+            time.sleep(0.1)
 
     def _fault(self, blow: Blow) -> tuple[AbstractContextManager[None], float]:
         gateway, services, vendor = self._gateway, self._gateway.services, MEDIA_VENDORS[blow.which]

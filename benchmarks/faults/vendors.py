@@ -5,7 +5,6 @@ import base64
 import json
 import random
 import struct
-import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -41,21 +40,17 @@ _LARGE_VIDEOS = 0.2
 class LoggingVendors:
     def __init__(self, simulated: UnreliableVendors, seed: int, *, failing: float) -> None:
         self.log: dict[str, Dealings] = {}
+        self.open_submits: set[int] = set()
+        """The callers' ports, where paid work is taken and not yet answered."""
         self._simulated, self._seed, self._failing = simulated, seed, failing
         self._overloaded: set[str] = set()
         self._calls: Counter[tuple[str, str, str]] = Counter()
-        self._took_work = threading.Event()
 
     def expect(self, mark: str) -> None:
         script = self._simulated.script(mark)
         self.log[mark] = Dealings(accepted=script.accepted)
         for vendor, stage in _FAULTS:
             script.always(vendor, stage, partial(self._answer, script, vendor, stage))
-
-    def wait_for_a_submit(self, at_most: float) -> None:
-        """Returns when a vendor has taken paid work, and has yet to answer."""
-        self._took_work.clear()
-        self._took_work.wait(at_most)
 
     @contextmanager
     def overloaded(self, vendor: str) -> Iterator[None]:
@@ -92,12 +87,17 @@ class LoggingVendors:
             for file in answer["data"]:
                 file["b64_json"] = base64.b64encode(self._own_file(script, base64.b64decode(file["b64_json"]))).decode()
             response = web.json_response(answer)
-        if not kind and stage == "submit":
-            self._took_work.set()
-        if stage in ("submit", "search"):
-            await asyncio.sleep(chance.uniform(0.1, 0.9))  # so that faults fall between the work and its answer
+        if not kind and stage in ("submit", "search"):
+            await self._take_time(request, chance.uniform(0.1, 0.9), paid=stage == "submit")
         response.force_close()  # so that every call connects, and can be refused
         return response
+
+    async def _take_time(self, request: web.Request, seconds: float, *, paid: bool) -> None:
+        """So that faults can fall between the work and its answer."""
+        ports = {request.transport.get_extra_info("peername")[1]} if paid and request.transport else set()
+        self.open_submits |= ports
+        await asyncio.sleep(seconds)
+        self.open_submits -= ports
 
     def _own_file(self, script: Script, sample: bytes) -> bytes:
         """The simulator's sample, made this job's, so that no other job's file can pass for it."""
