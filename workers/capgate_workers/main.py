@@ -23,12 +23,11 @@ async def run(settings: Settings) -> None:
             loop.add_signal_handler(number, rt.stop)
         # If any of these crashes, so does the process: a worker never sits idle while looking healthy.
         async with asyncio.TaskGroup() as group:
-            sweeping = group.create_task(Sweeper(rt).run())
+            group.create_task(Sweeper(rt).run())
             consuming = [group.create_task(consumer.consume(rt.stopping)) for consumer in _consumers(rt)]
             log.info("worker started", models=list(rt.catalog.models))
             await rt.stopping.wait()
             log.info("worker stopping once its open submits have finished")
-            sweeping.cancel()
             _, late = await asyncio.wait([*consuming, *rt.quick_jobs], timeout=settings.shutdown_seconds)
             for task in late:
                 task.cancel()

@@ -28,6 +28,7 @@ class Sweeper:
         self._postgres_seen_at = self._postgres_steady_since = time.monotonic()
 
     async def run(self) -> None:
+        """Until the process begins to stop."""
         loops = [loop for feature in self._rt.features for loop in feature.loops]
         urgent = (self._requeue, jobs.expire, courier.nudge_due, indexing.embed_for_ever, *loops)
         housekeeping = (jobs.forget_old, courier.forget_old, artifacts.expire, objects.delete_loose)
@@ -35,8 +36,12 @@ class Sweeper:
         often = self._rt.settings.sweep_seconds
         # A loop for each, so that one service's outage holds up only the duties that need it.
         async with asyncio.TaskGroup() as group:
-            for duty in (*urgent, *housekeeping, *chores):
+            repeating = [
                 group.create_task(self._repeat(duty, often if duty in urgent else often * HOUSEKEEPING_EVERY))
+                for duty in (*urgent, *housekeeping, *chores)
+            ]
+            await self._rt.stopping.wait()
+            await _cancel_until_ended(set(repeating))
 
     async def _repeat(self, duty: Callable[[Runtime], Awaitable[None]], every: float) -> None:
         name, failing = f"{duty.__module__}.{duty.__name__}", False
@@ -64,3 +69,11 @@ class Sweeper:
             self._postgres_steady_since = now
         self._postgres_seen_at = now
         await jobs.requeue(rt, lapsed_too=now - self._postgres_steady_since >= lease)
+
+
+async def _cancel_until_ended(tasks: set[asyncio.Task[None]]) -> None:
+    """On Python 3.11 the Redis client loses a cancel that comes just as it has sent a command (cpython gh-86296)."""
+    while tasks:
+        for task in tasks:
+            task.cancel()
+        _, tasks = await asyncio.wait(tasks, timeout=1)
