@@ -1,6 +1,7 @@
 """One short fault run. Its evidence is then forged, one way at a time, to show that the checker can fail."""
 
 from copy import deepcopy
+from datetime import datetime
 
 import pytest
 
@@ -84,8 +85,9 @@ def blame_a_healthy_vendor(evidence):
 
 
 def drop_a_submit_on_sigterm(evidence):
-    evidence.struck = [Struck(schedule.STOP_WORKER, each.at) for each in evidence.struck]
-    return fail(an_image(evidence), "outcome_unknown")
+    job = an_image(evidence)
+    evidence.struck = [Struck(schedule.STOP_WORKER, datetime.fromisoformat(job["finished_at"]).timestamp())]
+    return fail(job, "outcome_unknown")
 
 
 def fail_a_job_in_a_rolling_restart(evidence):
