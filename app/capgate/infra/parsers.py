@@ -93,6 +93,7 @@ async def _kill(helper: Process) -> None:
 def _serve(seconds: float, memory_bytes: int) -> None:
     with suppress(ValueError):  # macOS does not take this limit
         resource.setrlimit(resource.RLIMIT_AS, (memory_bytes, memory_bytes))
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # if its parent is killed, it leaves no traceback in the log
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must not pass for an answer
     while length := int.from_bytes(requests.read(_LENGTH_BYTES)):
