@@ -20,7 +20,7 @@ PAUSE_SECONDS = LEASE_SECONDS + 1.5
 """So that a frozen process wakes to find its jobs taken over."""
 STOP_SECONDS = 60
 _AIM_SECONDS = 2.5
-_STARTS = 10
+_STARTS = 30
 
 
 class Saboteur:
@@ -133,3 +133,4 @@ def _start(launch: Callable[[], object]) -> None:
         except StartupError:
             if not tries_left:
                 raise
+            time.sleep(1)
