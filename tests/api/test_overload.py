@@ -25,7 +25,7 @@ def test_only_a_line_whose_oldest_waiter_has_waited_too_long_is_full():
     backlog.require_room("a")
 
 
-def test_a_crowd_is_given_less_time():
+def test_a_crowd_is_given_less_time_and_a_bystander_is_not():
     time = [0]
     backlog = Backlog(5, lambda: time[0])
     with ExitStack() as waiters:
@@ -34,6 +34,7 @@ def test_a_crowd_is_given_less_time():
         time[0] = 1
         backlog.require_room("a")
         with backlog.waiting("b"):
+            time[0] = 2
             backlog.require_room("b")
             with pytest.raises(Overloaded):
                 backlog.require_room("a")

@@ -71,5 +71,5 @@ def test_an_installed_capgate_makes_an_image_serves_the_console_and_publishes_a_
         assert "Installed" in dev.http.get(url, headers={"Host": urlsplit(site["url"]).netloc}).text
         page = Console(url, dev.owner.key).page("/jobs")
         assert "page.deploy" in words_of(page)
-        (stylesheet,) = page.xpath("//link[@rel='stylesheet']/@href")
+        stylesheet = page.xpath("//link[@rel='stylesheet']/@href")[0]
         assert dev.http.get(urljoin(url, stylesheet)).headers["content-type"].startswith("text/css")

@@ -62,3 +62,11 @@ async def test_one_who_gives_up_is_withdrawn_if_there_is_time_and_disturbs_nobod
             await call
     assert await doubler.outcomes([staying, last]) == [4, 8]
     assert doubler.seen == [[1, 2], [4]]
+
+
+@with_a_doubler
+async def test_nobody_is_left_waiting_when_the_work_is_cancelled(doubler):
+    calls = await doubler.join(1) + await doubler.join(2)
+    (serving,) = asyncio.all_tasks() - {asyncio.current_task(), *calls}
+    serving.cancel()
+    assert list(map(type, await doubler.outcomes(calls))) == [asyncio.CancelledError] * 2

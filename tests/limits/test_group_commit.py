@@ -4,10 +4,14 @@ import asyncio
 
 import pytest
 
-from capgate.infra.errors import BudgetExceeded, QuotaExceeded
+from capgate.infra.errors import BudgetExceeded, OutcomeUnknown, QuotaExceeded
 from capgate.runtime.catalog.catalog import Offer
 from capgate.runtime.jobs import asking, service
 from capgate.runtime.jobs.admit import admit
+from capgate.runtime.jobs.finish import Ending
+from capgate.runtime.jobs.lease import Lease
+from capgate.runtime.jobs.record import Attempt, Phase
+from capgate.runtime.jobs.repository import Jobs
 from capgate.runtime.jobs.schemas import RunRequest
 from capgate.runtime.tenants.keys import authenticate
 from capgate.runtime.tenants.schemas import Caller
@@ -60,3 +64,26 @@ def test_a_group_that_passes_a_limit_is_let_in_up_to_it(gateway, inside, monkeyp
     outcomes = at_once(inside, tenant, admit_a_listing)
     assert list(map(type, outcomes)) == [tuple] * 4 + [error] * 6
     assert len(tenant.all("/v1/jobs")) == 4
+
+
+def test_a_fault_after_the_commit_ends_no_job_twice_and_fails_no_caller(gateway, inside, monkeypatch):
+    monkeypatch.setattr(inside.rt.metrics, "jobs", None)
+    tenant = gateway.tenant()
+    jobs = at_once(inside, tenant, lambda rt, caller: service.run(rt, caller, "drive.list", RunRequest(input={}), None))
+    assert [job.status for job in jobs] == ["succeeded"] * 10
+
+
+def test_an_ending_keeps_the_vendors_id_that_an_earlier_holder_has_just_stored(gateway, inside):
+    tenant, rt = gateway.tenant(), inside.rt
+
+    async def end_after_the_late_answer():
+        job, _ = await admit_a_listing(rt, Caller(*await authenticate(rt.db, tenant.key)))
+        lease = Lease(rt, job)
+        lease.change_attempt(phase=Phase.SUBMITTING)
+        await lease.save()
+        async with rt.db.connect(tenant.id) as db:
+            await Jobs(db).update(job, attempt=Attempt(phase=Phase.ACCEPTED, memo={"id": "theirs"}))
+        await lease.end(Ending.failure(OutcomeUnknown()))
+        return lease.job
+
+    assert inside.run(end_after_the_late_answer()).attempt.memo == {"id": "theirs"}

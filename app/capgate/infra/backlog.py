@@ -11,13 +11,13 @@ from contextlib import contextmanager
 from capgate.infra.errors import Overloaded
 
 EVERYONE = ""
-CROWD = 100
+FEW, CROWD = 5, 100
 CROWD_PATIENCE = 0.1
 
 
 class Backlog:
     def __init__(self, patience: float, now: Callable[[], float] = time.monotonic) -> None:
-        self._patience, self._now = patience, now
+        self.patience, self._now = patience, now
         self._lines: dict[str, dict[object, float]] = {}
 
     @contextmanager
@@ -33,6 +33,6 @@ class Backlog:
 
     def require_room(self, line: str = EVERYONE) -> None:
         if waiters := self._lines.get(line):
-            is_crowded = sum(map(len, self._lines.values())) > CROWD
-            if self._now() - next(iter(waiters.values())) > self._patience * (CROWD_PATIENCE if is_crowded else 1):
+            is_crowded = len(waiters) > FEW and sum(map(len, self._lines.values())) > CROWD
+            if self._now() - next(iter(waiters.values())) > self.patience * (CROWD_PATIENCE if is_crowded else 1):
                 raise Overloaded

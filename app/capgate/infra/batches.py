@@ -18,11 +18,12 @@ LARGEST_BATCH = 64
 
 Work = Callable[[list[Item]], Awaitable[Sequence[R | Exception]]]
 """Answers each item with its result or its error, in order. What it raises is raised to all."""
+_Waiter = tuple[Any, asyncio.Future[Any]]
 
 
 @dataclass
 class _Line:
-    waiting: deque[tuple[Any, asyncio.Future[Any]]] = field(default_factory=deque)
+    waiting: deque[_Waiter] = field(default_factory=deque)
     serving: asyncio.Task[None] | None = None
 
 
@@ -41,6 +42,7 @@ class Batches:
         return await answer
 
     async def _serve(self, key: Hashable, line: _Line, work: Work[Any, Any]) -> None:
+        batch: list[_Waiter] = []
         try:
             while line.waiting:
                 taken = (line.waiting.popleft() for _ in range(min(len(line.waiting), LARGEST_BATCH)))
@@ -48,9 +50,11 @@ class Batches:
                     await _answer(batch, work)
         finally:
             del self._lines[key]
+            for _, answer in (*batch, *line.waiting):  # only if this was cancelled are any unanswered
+                answer.cancel()
 
 
-async def _answer(batch: list[tuple[Any, asyncio.Future[Any]]], work: Work[Any, Any]) -> None:
+async def _answer(batch: list[_Waiter], work: Work[Any, Any]) -> None:
     try:
         outcomes = list(zip(batch, await work([item for item, _ in batch]), strict=True))
     except Exception as error:

@@ -3,6 +3,7 @@
 Code that must see all tenants (authentication, the admin's views, the sweeper) says so with `across_tenants`.
 """
 
+import asyncio
 import math
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
@@ -168,6 +169,31 @@ class TenantTransaction(TenantConnection):
         await driver.execute("RELEASE SAVEPOINT part")
 
 
+async def _follow_up(tx: TenantTransaction) -> None:
+    """All at once, so that a silent Redis is waited for once. Nothing is raised: the work is committed."""
+    pending = []
+    for action in tx.follow_ups:
+        with _logging_failure(tx.tenant_id):
+            if (begun := action()) is not None:
+                pending.append(begun)
+
+    async def see_through(begun: Awaitable[object]) -> None:
+        with _logging_failure(tx.tenant_id):
+            await begun
+
+    await (see_through(pending[0]) if len(pending) == 1 else asyncio.gather(*map(see_through, pending)))
+
+
+@contextmanager
+def _logging_failure(tenant_id: str) -> Iterator[None]:
+    try:
+        yield
+    except Unavailable as error:
+        log.warning("follow-up left to the sweeper", tenant_id=tenant_id, reason=error.detail)
+    except Exception:
+        log.exception("a follow-up met a fault of ours", tenant_id=tenant_id)
+
+
 class Database:
     def __init__(self, settings: DatabaseSettings) -> None:
         # Two pools, so that reads skip BEGIN and never queue behind transactions that wait for a lock.
@@ -214,12 +240,7 @@ class Database:
                 connection = await held.enter_async_context(self.across_tenants(transaction=True))
             tx = TenantTransaction(connection, tenant_id)
             yield tx
-        for action in tx.follow_ups:
-            try:
-                if (pending := action()) is not None:
-                    await pending
-            except Unavailable as error:
-                log.warning("follow-up left to the sweeper", reason=error.detail)
+        await _follow_up(tx)
 
     async def revision(self) -> str | None:
         """The last migration applied, or None in an empty database."""

@@ -59,7 +59,8 @@ class Scripts:
 
     async def run(self, script: Script, keys: Sequence[str], arguments: Sequence[str | int]) -> Any:
         with reaching_redis():
-            return await self._batches.join(None, (script, (len(keys), *keys, *arguments)), self._run_all)
+            async with asyncio.timeout(2 * TIMEOUT_SECONDS):  # or a silent Redis would let the line grow for ever
+                return await self._batches.join(None, (script, (len(keys), *keys, *arguments)), self._run_all)
 
     async def _run_all(self, calls: list[_Call]) -> list[Any]:
         answers = await self._send([("EVALSHA", script.sha, *rest) for script, rest in calls])

@@ -3,7 +3,7 @@
 import asyncio
 import importlib
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -23,6 +23,8 @@ async def open_endpoint(rt: Runtime) -> AsyncIterator[ASGIApp]:
                 opened.set_result(transport)
                 await closing.wait()
         except Exception as error:
+            if opened.done():
+                raise
             opened.set_exception(error)
 
     async def answer(scope: Scope, receive: Receive, send: Send) -> None:
@@ -36,4 +38,5 @@ async def open_endpoint(rt: Runtime) -> AsyncIterator[ASGIApp]:
         closing.set()
         if not opened.done():
             keeper.cancel()
-        await asyncio.wait([keeper])
+        with suppress(asyncio.CancelledError):
+            await keeper

@@ -77,7 +77,8 @@ async def finish_all(rt: Runtime, tx: LockedTenant, closings: Sequence[Closing])
     await _settle(rt, tx, jobs)
     await Events(tx).add([event for each, last in zip(closings, endings, strict=True) for event in (*each.notes, last)])
     tx.after_commit(lambda: rt.signals.announce(*(ended(job.id) for job in jobs)))
-    tx.after_commit(lambda: rt.queue.send([job.message() for job in jobs if _is_still_at_vendor(job)]))
+    if recalls := [job.message() for job in jobs if _is_still_at_vendor(job)]:
+        tx.after_commit(lambda: rt.queue.send(recalls))
     webhooks = await Webhooks(tx).enabled()
     for job, event in zip(jobs, endings, strict=True):
         if job.has_pins:

@@ -21,7 +21,7 @@ from capgate.runtime.jobs import slots
 from capgate.runtime.jobs.family import Family
 from capgate.runtime.jobs.finish import Closing, Ending, finish, finish_all
 from capgate.runtime.jobs.judging import objection_to_paying
-from capgate.runtime.jobs.record import JobRecord, LeaseLost, changed
+from capgate.runtime.jobs.record import JobRecord, LeaseLost, Phase, changed
 from capgate.runtime.jobs.repository import Jobs
 from capgate.runtime.jobs.together import together
 from capgate.runtime.limits import ledger
@@ -134,9 +134,10 @@ class Lease:
                 return await finish(self._rt, tx, job, await ending(tx) if callable(ending) else ending, self.notes)
 
         self.closing = True
-        if callable(ending) or self.job.is_parent:
+        # A parent's children change its row under our lease, and so may the late answer to an earlier holder's submit.
+        if callable(ending) or self.job.is_parent or self.job.attempt.phase is Phase.SUBMITTING:
             self.job = await self.persistently(write)
-        else:  # nobody else changes such a job without taking its lease, so it is as we have it
+        else:
             closing = Closing(self.job, ending, self.notes)
             self.job = await self.persistently(lambda: together(self._rt, self.job.tenant_id, finish_all, closing))
 

@@ -24,7 +24,7 @@ _Part = tuple[Work[Any, Any], Any]
 async def together(rt: Runtime, tenant_id: str, work: Work[Item, R], item: Item) -> R:
     part: _Part = (work, item)
     with rt.db.backlog.waiting(tenant_id):
-        return cast(R, await rt.db.batches.join(tenant_id, part, partial(_commit, rt, tenant_id)))
+        return cast(R, await rt.db.batches.join(("commit", tenant_id), part, partial(_commit, rt, tenant_id)))
 
 
 async def _commit(rt: Runtime, tenant_id: str, parts: list[_Part]) -> list[Any]:

@@ -9,8 +9,6 @@ it is open to that tenant alone. Without Redis it is closed.
 """
 
 import asyncio
-import math
-import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
@@ -29,7 +27,6 @@ from capgate.runtime.routing.blame import Blame, blame_for
 log = structlog.get_logger()
 
 AT_SUBMIT, AT_POLL = "at_submit", "at_poll"
-_NO_NEWS_SECONDS = 0.25  # a success this soon after the last, with no failure between, is not worth a round trip
 
 # Times are milliseconds on Redis's clock. `suspect` is the one tenant whose input may explain every failure, or ''.
 _PRELUDE = """
@@ -49,14 +46,14 @@ def _script(lua: str) -> Script:
     return Script(_PRELUDE + lua)
 
 
-# Answers the verdict, with the failures so far or the time until a probe may go; and the time since a success.
+# Answers the verdict, and with it the failures so far or the time until a probe may go.
 _ASK = _script("""
-local tenant, hold, suspect, since = ARGV[3], ARGV[4], get('suspect'), now - number('succeeded_at')
-if not was_open or (suspect ~= '' and suspect ~= tenant) then return {'pass', failures(), since} end
-if now < number('rest_until') then return {'wait', number('rest_until') - now, since} end
-if not probing and now < number('probe_until') then return {'wait', 0, since} end
+local tenant, hold, suspect = ARGV[3], ARGV[4], get('suspect')
+if not was_open or (suspect ~= '' and suspect ~= tenant) then return {'pass', failures()} end
+if now < number('rest_until') then return {'wait', number('rest_until') - now} end
+if not probing and now < number('probe_until') then return {'wait', 0} end
 redis.call('HSET', key, 'prober', job, 'probe_until', now + hold)
-return {'probe', failures(), since}
+return {'probe', failures()}
 """)
 _HOLD = _script("if probing then redis.call('HSET', key, 'probe_until', now + ARGV[3]) end")
 _LET_GO = _script("if probing then end_probe() end")
@@ -94,15 +91,13 @@ class Breaker:
         self.probing = probing
         """This job's work is the probe, and its outcome is not yet known."""
         self._saw_failures = self._accepted = False
-        self._last_success = -math.inf
         # Long enough to last from one poll to the next. A probe whose process has died lapses after this.
         self._hold_ms = round((rt.settings.lease_seconds + 2 * rt.settings.poll_seconds) * 1000)
 
     @asynccontextmanager
     async def passage(self) -> AsyncIterator[None]:
         """Leave to `start` work, or else `BreakerOpen`. A probe that settles nothing passes to the next job."""
-        verdict, figure, since_ms = await self._run(_ASK, self._tenant_id, self._hold_ms) or (b"pass", 0, 0)
-        self._last_success = time.monotonic() - since_ms / 1000
+        verdict, figure = await self._run(_ASK, self._tenant_id, self._hold_ms) or (b"pass", 0)
         if verdict == b"wait":
             raise BreakerOpen(self._provider, figure / 1000)
         self.probing, self._saw_failures = verdict == b"probe", figure > 0
@@ -124,8 +119,7 @@ class Breaker:
             raise
         self._accepted = True
         if isinstance(answer, Finished):
-            if self._saw_failures or time.monotonic() - self._last_success > _NO_NEWS_SECONDS:
-                await self.succeeded(AT_SUBMIT, AT_POLL)
+            await self.succeeded(AT_SUBMIT, AT_POLL)
         elif self._saw_failures:
             await self.succeeded(AT_SUBMIT, done=False)
         return answer

@@ -4,6 +4,7 @@ Nothing is cached: a revoked key or a suspension holds from the next call, on ev
 key share a look-up only if it begins after they have all come.
 """
 
+import asyncio
 import hashlib
 import hmac
 
@@ -58,12 +59,12 @@ async def authenticate(db: Database, key: str) -> tuple[Tenant, Actor]:
     key_hash = hash_of(key)
 
     async def look_up(askers: list[None]) -> list[tuple[Tenant, Actor] | None]:
-        async with db.across_tenants() as connection:
+        # A dead connection must not hold up all who use this key for as long as a statement may take.
+        async with db.across_tenants() as connection, asyncio.timeout(db.backlog.patience):
             rows = await _FIND_HOLDER.rows(connection, {"hash": key_hash})
         return [(Tenant.model_validate(dict(rows[0])), _ACTORS[rows[0]["kind"]]) if rows else None] * len(askers)
 
-    with db.backlog.waiting():
-        holder: tuple[Tenant, Actor] | None = await db.batches.join(key_hash, None, look_up)
+    holder: tuple[Tenant, Actor] | None = await db.batches.join(("key", key_hash), None, look_up)
     if holder is None:
         raise Unauthorized("The key is unknown or has been revoked.")
     return holder

@@ -1,0 +1,32 @@
+import asyncio
+import socket
+
+from redis.asyncio import Redis
+
+from capgate.infra import redis
+from capgate.infra.errors import RedisUnavailable
+from capgate.infra.redis import Script, Scripts
+
+
+def outcomes_of(url, calls):
+    async def run_all():
+        async with Redis.from_url(url) as client:
+            scripts = Scripts(client)
+            return await asyncio.gather(*(scripts.run(*call) for call in calls), return_exceptions=True)
+
+    return asyncio.run(run_all())
+
+
+def test_scripts_that_share_a_round_trip_each_get_their_own_answer_known_to_redis_or_not(services, tmp_path):
+    url, echo = services.settings()["CAPGATE_REDIS_URL"], Script(f"return ARGV[1] -- {tmp_path}")
+    assert outcomes_of(url, [(echo, [], ["a"])]) == [b"a"]
+    new, broken = Script(f"return 7 -- {tmp_path}"), Script("return nothing()")
+    seven, error, b = outcomes_of(url, [(new, [], []), (broken, [], []), (echo, [], ["b"])])
+    assert (seven, type(error), b) == (7, RedisUnavailable, b"b")
+
+
+def test_no_call_waits_for_ever_behind_others_while_redis_is_silent(monkeypatch):
+    monkeypatch.setattr(redis, "TIMEOUT_SECONDS", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        outcomes = outcomes_of(f"redis://127.0.0.1:{silent.getsockname()[1]}", [(Script("return 1"), [], [])] * 200)
+    assert set(map(type, outcomes)) == {RedisUnavailable}
