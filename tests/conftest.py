@@ -9,6 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support", "tests.mcp.clients", "tests.mcp.landing_page")
 
+from capgate.infra.collector import lasting  # noqa: E402
 from tests.support import needs  # noqa: E402
 from tests.support.gateway import Gateway, embedded_services  # noqa: E402
 from tests.support.mcp_server import McpServer  # noqa: E402
@@ -20,6 +21,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    with lasting():
+        return (yield)
 
 
 def pytest_make_parametrize_id(val, argname):
@@ -56,7 +63,7 @@ def vendors():
 @pytest.fixture(scope="session")
 def shared_gateway(services, vendors, tmp_path_factory):
     folder, model = tmp_path_factory.mktemp("gateway"), needs.embedding_model_if_any() or "none"
-    with Gateway(services, folder, vendors.config(), apis=2, embedding_model=model) as running:
+    with Gateway(services, folder, vendors.config(), apis=2, embedding_model=model, sweep_seconds=0.4) as running:
         yield running
 
 

@@ -14,7 +14,7 @@ def test_a_side_call_passes_over_a_provider_that_queues_its_work():
     models = [Model(name=name, capability=search.name, provider=name, credits=1) for name in answers]
     providers = {name: MagicMock(start=AsyncMock(return_value=answer)) for name, answer in answers.items()}
     rt, lease = MagicMock(catalog=Catalog([search], models, providers), routes={}), MagicMock(seated_at=set())
-    rt.redis.register_script.return_value = AsyncMock(return_value=None)
+    rt.scripts.run = AsyncMock(return_value=None)
 
     assert asyncio.run(consult(rt, lease, search, search.input(query="fox"))) == {"results": []}
     noted = [(call.args[0], call.kwargs["model"]) for call in lease.note.call_args_list]

@@ -1,6 +1,7 @@
 """A gateway of real processes, with a database and a Redis number of its own on the embedded services."""
 
 import asyncio
+import functools
 import io
 import json
 import os
@@ -168,7 +169,7 @@ class Gateway:
             "aws_secret_access_key": "SECRET_KEY",
         }
         options = {option: self.environment[f"CAPGATE_S3_{name}"] for option, name in names.items()}
-        return boto3.Session().client("s3", config=Config(s3={"addressing_style": "path"}), **options)
+        return _s3_client(**options)
 
     def objects(self, tenant):
         """The keys that the store holds for it, unfinished uploads included."""
@@ -220,6 +221,11 @@ class Gateway:
 
         process.wait_until(answers if process.name == "serve" else lambda: "worker started" in process.log.read_text())
         return process
+
+
+@functools.cache
+def _s3_client(**options):
+    return boto3.Session().client("s3", config=Config(s3={"addressing_style": "path"}), **options)
 
 
 def _variables(settings):

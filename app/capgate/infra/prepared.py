@@ -1,4 +1,4 @@
-"""Statements that every call runs: compiled once, and sent straight to the driver.
+"""Statements that every call or sweep runs: compiled once, and sent straight to the driver.
 
 Building a statement and running it through SQLAlchemy costs about eight times the CPU of the round trip itself.
 """

@@ -8,7 +8,8 @@ import sqlalchemy as sa
 
 from capgate.infra import clock
 from capgate.infra.errors import NoSuchTenant, NotFound
-from capgate.infra.postgres import from_now
+from capgate.infra.postgres import after
+from capgate.infra.prepared import Prepared
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs import stop
 from capgate.runtime.jobs.inverses import Inverses
@@ -20,31 +21,44 @@ from capgate.runtime.tenants.lock import locked
 
 BATCH = 1000
 
+_UNCLAIMED = jobs.c.lease_until.is_(None) & (jobs.c.due_at < after("before"))
+_LAPSED = sa.bindparam("lapsed_too", type_=sa.Boolean) & (jobs.c.lease_until < sa.func.now())
+# A few from each tenant in turn, so that one tenant's backlog hides nobody else's job.
+_AHEAD = (sa.func.row_number().over(partition_by=jobs.c.tenant_id, order_by=jobs.c.due_at) - 1).label("ahead")
+_OVERDUE = Prepared(
+    sa.select(jobs.c.tenant_id, jobs.c.id, jobs.c.step, jobs.c.attempt["phase"].astext.label("phase"), _AHEAD)
+    .where(SCHEDULED, _UNCLAIMED | _LAPSED)
+    .order_by(_AHEAD)
+    .limit(BATCH)
+)
+_LATE = Prepared(
+    sa.select(jobs.c.tenant_id, jobs.c.id)
+    .where(UNFINISHED, jobs.c.deadline <= sa.bindparam("now"))
+    .order_by(jobs.c.deadline)
+    .limit(100)
+)
+
 
 async def requeue(rt: Runtime, *, lapsed_too: bool) -> None:
     """Send again the messages of steps that are overdue. One that is merely waiting its turn is not doubled."""
-    unclaimed = jobs.c.lease_until.is_(None) & (jobs.c.due_at < from_now(-rt.settings.sweep_seconds))
-    lapsed = jobs.c.lease_until < sa.func.now()
-    # A few from each tenant in turn, so that one tenant's backlog hides nobody else's job.
-    ahead = (sa.func.row_number().over(partition_by=jobs.c.tenant_id, order_by=jobs.c.due_at) - 1).label("ahead")
-    overdue = sa.select(jobs.c.tenant_id, jobs.c.id, jobs.c.step, jobs.c.attempt["phase"].astext, ahead)
-    overdue = overdue.where(SCHEDULED, unclaimed | lapsed if lapsed_too else unclaimed).order_by(ahead).limit(BATCH)
+    before = timedelta(seconds=-rt.settings.sweep_seconds)
     async with rt.db.across_tenants() as connection:
-        rows = (await connection.execute(overdue)).all()
+        rows = await _OVERDUE.rows(connection, {"before": before, "lapsed_too": lapsed_too})
     messages = [
-        step_message(Attempt(phase=phase).lane, tenant_id, job_id, step, backdating(before))
-        for tenant_id, job_id, step, phase, before in rows
+        step_message(
+            Attempt(phase=row["phase"]).lane, row["tenant_id"], row["id"], row["step"], backdating(row["ahead"])
+        )
+        for row in rows
     ]
     await rt.queue.send(messages)
 
 
 async def expire(rt: Runtime) -> None:
-    late = sa.select(jobs.c.tenant_id, jobs.c.id).where(UNFINISHED, jobs.c.deadline <= clock.now())
     async with rt.db.across_tenants() as connection:
-        rows = (await connection.execute(late.order_by(jobs.c.deadline).limit(100))).all()
+        rows = await _LATE.rows(connection, {"now": clock.now()})
     for row in rows:
         with suppress(NotFound):  # its tenant has just been deleted
-            await stop.expire(rt, row.tenant_id, row.id)
+            await stop.expire(rt, row["tenant_id"], row["id"])
 
 
 async def forget_old(rt: Runtime) -> None:

@@ -17,6 +17,7 @@ import structlog
 from capgate.infra import clock
 from capgate.infra.errors import Conflict, JobFailure, NoSuchTenant, PolicyDenied
 from capgate.infra.http import as_written, retry_after
+from capgate.infra.prepared import Prepared
 from capgate.runtime.audit.schemas import Actor
 from capgate.runtime.context import Runtime
 from capgate.runtime.policy.domains import require_domain
@@ -35,6 +36,13 @@ TASKS_PER_TENANT = 16
 TURN_SECONDS = 10
 LONGEST_RETRY_AFTER = 24 * 3600
 _NUDGES_PER_SWEEP = 1000
+_DUE = Prepared(
+    sa.select(deliveries.c.tenant_id, deliveries.c.endpoint)
+    .where(deliveries.c.next_attempt_at <= sa.func.now())
+    .group_by(deliveries.c.tenant_id, deliveries.c.endpoint)
+    .order_by(sa.func.random())  # so that a tenant whose share is used up by dead endpoints still reaches its live ones
+    .limit(_NUDGES_PER_SWEEP)
+)
 _GONE = 410
 _OVERLOADED = (429, 502, 504)
 
@@ -120,12 +128,9 @@ async def _record(
 
 async def nudge_due(rt: Runtime) -> None:
     """For the sweeper: retries whose time has come, and deliveries whose nudge was lost or dropped."""
-    due = sa.select(deliveries.c.tenant_id, deliveries.c.endpoint).where(deliveries.c.next_attempt_at <= sa.func.now())
-    # At random, so that a tenant whose share is used up by dead endpoints still reaches its live ones.
-    due = due.group_by(deliveries.c.tenant_id, deliveries.c.endpoint).order_by(sa.func.random())
     async with rt.db.across_tenants() as connection:
-        rows = (await connection.execute(due.limit(_NUDGES_PER_SWEEP))).all()
-    await rt.queue.send([nudge(row.tenant_id, row.endpoint, "due") for row in rows])
+        rows = await _DUE.rows(connection, {})
+    await rt.queue.send([nudge(row["tenant_id"], row["endpoint"], "due") for row in rows])
 
 
 async def forget_old(rt: Runtime) -> None:
