@@ -12,7 +12,8 @@ from typing import NamedTuple
 import httpx
 
 from capgate.embedded.child import Child
-from tests.support.gateway import clean_environment, unshared_port
+from capgate.embedded.home import free_port
+from tests.support.gateway import clean_environment
 
 VERSION = "1.108.22"
 TOOL = "search"
@@ -36,7 +37,7 @@ class Proxy(NamedTuple):
 
 @contextmanager
 def running(searxng_url: str, folder: Path) -> Iterator[Proxy]:
-    port, key, config = unshared_port(), f"sk-{secrets.token_hex(16)}", folder / "litellm.yaml"
+    port, key, config = free_port(), f"sk-{secrets.token_hex(16)}", folder / "litellm.yaml"
     tool = {"search_tool_name": TOOL, "litellm_params": {"search_provider": "searxng", "api_base": searxng_url}}
     config.write_text(json.dumps({"search_tools": [tool], "general_settings": {"master_key": key}}))
     command = [str(_installed()), f"--config={config}", "--host=127.0.0.1", f"--port={port}"]

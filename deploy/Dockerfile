@@ -28,7 +28,7 @@ ARG ENGINES
 RUN if [ "$BROWSER" = true ]; then \
       apt-get update \
       && apt-get install --yes --no-install-recommends \
-        chromium fonts-liberation fonts-noto-core fonts-noto-cjk fonts-noto-color-emoji \
+        chromium-headless-shell fonts-liberation fonts-noto-core fonts-noto-cjk fonts-noto-color-emoji \
       && rm -rf /var/lib/apt/lists/*; \
     fi
 RUN if [ "$ENGINES" = true ]; then \

@@ -32,7 +32,7 @@ def browser_tab(chromium):
 
 
 def test_the_example_ships_a_page_that_a_browser_shows_and_that_can_be_rolled_back(tmp_path):
-    chromium = needs.program("chromium")
+    chromium = needs.chromium()
     with Dev(tmp_path) as dev, browser_tab(chromium) as tab:
         first = run_example(dev, "Heat pumps <b>& more</b>")
         assert Image.open(io.BytesIO(dev.download({"url": first["Screenshot"]}))).width >= 390

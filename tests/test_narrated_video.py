@@ -30,7 +30,7 @@ PLAY = """async ([content, audio]) => {
 
 
 def test_a_sentence_is_spoken_transcribed_back_and_joined_with_stills_into_a_video_that_plays(launch):
-    chromium, _ = needs.program("chromium"), needs.program("ffmpeg")
+    chromium, _ = needs.chromium(), needs.program("ffmpeg")
     gateway = launch(config=speech.config(), environment=speech.hub_environment())
     tenant = gateway.tenant()
 

@@ -1,11 +1,11 @@
 import pytest
 
-from capgate.api import openapi
+from tests.support import needs
 
 
 @pytest.fixture(scope="session")
 def document():
-    return openapi.document()
+    return needs.openapi_document()
 
 
 @pytest.fixture

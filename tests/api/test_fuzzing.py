@@ -12,11 +12,11 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
-from capgate.api import openapi
+from tests.support import needs
 from tests.support.gateway import Gateway
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
-SCHEMA = schemathesis.openapi.from_dict(openapi.document())
+SCHEMA = schemathesis.openapi.from_dict(needs.openapi_document())
 SCHEMA.config.generation.update(with_security_parameters=False)  # test_every_route.py tries the wrong keys
 OPERATIONS = [result.ok() for result in SCHEMA.get_all_operations()]
 

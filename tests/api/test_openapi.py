@@ -8,7 +8,6 @@ import jsonschema
 import openapi_spec_validator
 import pytest
 
-from capgate.api import openapi
 from capgate.api.routes import ROUTERS
 from capgate.capabilities import BUILT_IN
 from capgate.infra import errors
@@ -22,9 +21,8 @@ def operations(document):
     return [operation for methods in document["paths"].values() for operation in methods.values()]
 
 
-def test_the_committed_document_is_the_one_served(gateway):
-    committed = json.loads((needs.ROOT / "openapi/openapi.json").read_text())
-    is_current = committed == ok(gateway.anonymous.get("/openapi.json"))
+def test_the_committed_document_is_the_one_served(gateway, document):
+    is_current = document == ok(gateway.anonymous.get("/openapi.json"))
     assert is_current, "openapi/openapi.json is out of date: run scripts/openapi"
 
 
@@ -47,14 +45,13 @@ def test_every_refusal_is_described_as_a_problem_document(document):
 @pytest.mark.parametrize("capability", BUILT_IN, ids=lambda capability: capability.name)
 def test_each_capability_has_a_typed_operation_whose_example_really_runs(document, tenant, receiver, capability):
     def check(value, part):
-        jsonschema.validate(
-            value, part["content"]["application/json"]["schema"] | {"components": document["components"]}
-        )
+        schema = part["content"]["application/json"]["schema"] | {"components": document["components"]}
+        jsonschema.Draft202012Validator(schema).validate(value)
 
     operation = document["paths"][f"/v1/run/{capability.name}"]["post"]
     check({"input": capability.example}, operation["requestBody"])
     if capability.lacks:
-        needs.program("chromium")
+        needs.chromium()
         needs.program("ffmpeg")
     job = tenant.finish(capability.name, made_real(capability.name, capability.example, tenant, receiver))
     assert job["status"] == "succeeded", job["error"]
@@ -88,7 +85,7 @@ def test_the_docs_page_draws_every_operation_with_no_other_host(gateway, documen
         f"--user-data-dir={tmp_path}",
         *(["--no-sandbox"] if os.geteuid() == 0 else []),
     ]
-    command = [needs.program("chromium"), *flags, "--dump-dom", f"{gateway.url}/docs"]
+    command = [needs.chromium(), *flags, "--dump-dom", f"{gateway.url}/docs"]
     page = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert [path for path in document["paths"] if f'data-path="{path}"' not in page] == []
 
@@ -106,5 +103,5 @@ def test_the_manual_lists_each_tenant_limit():
     assert [name for name in LimitsChange.model_fields if f"| `{name}` |" not in manual] == []
 
 
-def test_every_bound_is_in_json_schemas_own_words():
-    assert not re.findall(r'"(?:ge|gt|le|lt)": \d', json.dumps(openapi.document()))
+def test_every_bound_is_in_json_schemas_own_words(document):
+    assert not re.findall(r'"(?:ge|gt|le|lt)": \d', json.dumps(document))

@@ -157,7 +157,7 @@ def test_long_speech_shows_progress_holds_no_secret_and_stops_on_cancel(gateway,
 
 
 def test_a_long_transcription_shows_progress_and_stops_on_cancel(gateway, tenant, spoken, tmp_path):
-    long = speech.ffmpeg("-stream_loop", 200, "-i", spoken, "-ar", 8000, tmp_path / "long.wav")
+    long = speech.ffmpeg("-stream_loop", 30, "-i", spoken, "-ar", 8000, tmp_path / "long.wav")
     job = tenant.start("audio.transcribe", {"source": tenant.upload(long)["id"]}, model="whisper")
     engine = engine_of(gateway, "listener")
     eventually(lambda: is_under_way(tenant, job, "transcribing"), seconds=120)

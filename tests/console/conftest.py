@@ -15,7 +15,7 @@ def tab():
     """A browser that has not signed in. It says yes to every question, and no page may break its content policy."""
     faults = []
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=needs.program("chromium"), args=CHROMIUM_FLAGS)
+        browser = playwright.chromium.launch(executable_path=needs.chromium(), args=CHROMIUM_FLAGS)
         page = browser.new_page(viewport={"width": 1280, "height": 800})
         page.set_default_timeout(90_000)
         page.on("dialog", lambda dialog: dialog.accept())

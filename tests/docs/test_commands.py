@@ -75,7 +75,7 @@ def run_page(shell, page, markdown):
     assert blocks
     for words, program in PROGRAMS.items():
         if any(words in block.text for block in blocks):
-            needs.program(program)
+            needs.chromium() if program == "chromium" else needs.program(program)
     return shell.run(blocks)
 
 

@@ -139,7 +139,7 @@ def test_a_person_gives_the_password_in_a_form_and_sees_the_page_without_its_scr
     drive.do("upload", files=[{"path": "a.png", "source": tenant.upload(media.image())["id"]}])
     picture = drive.do("share", path="a.png", password=PASSWORD)["url"]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=needs.program("chromium"))
+        browser = playwright.chromium.launch(executable_path=needs.chromium())
         page = browser.new_page(viewport={"width": 390, "height": 600})
 
         def enter(password):

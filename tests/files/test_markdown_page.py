@@ -104,7 +104,7 @@ def test_no_markdown_puts_script_in_the_page(markdown):
 
 
 def test_the_page_fits_a_phone_follows_dark_mode_and_asks_for_nothing():
-    chromium = needs.program("chromium")
+    chromium = needs.chromium()
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

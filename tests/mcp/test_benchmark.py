@@ -6,7 +6,7 @@ from tests.support import needs
 
 
 def test_the_token_benchmark_runs_and_the_docs_give_the_listings_present_size():
-    needs.program("chromium")
+    needs.chromium()
     done = subprocess.run([sys.executable, "-m", "benchmarks.tokens"], cwd=needs.ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     figures = dict(re.findall(r"^(\S.*?) +([\d,]+)$", done.stdout, re.MULTILINE))

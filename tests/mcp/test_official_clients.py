@@ -20,7 +20,7 @@ CLIENTS = {
 
 @pytest.fixture(scope="module")
 def sandboxed(services, tmp_path_factory):
-    needs.program("chromium")
+    needs.chromium()
     with Gateway(services, tmp_path_factory.mktemp("gateway"), "", sandbox=True) as running:
         yield running
 

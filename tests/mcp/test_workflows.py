@@ -29,7 +29,7 @@ def test_the_instructions_mention_it_and_it_is_not_called_free(tools):
 
 
 def test_the_landing_page_is_one_call_which_shows_the_screenshot(gateway, tenant, tools):
-    needs.program("chromium")
+    needs.chromium()
     address, (_, screenshot) = landing_page.in_one_call(tools)
     assert "<h1>Heat pumps</h1>" in visit(gateway, address).text
     assert screenshot["type"] == "image"

@@ -91,7 +91,7 @@ def test_an_answer_whose_results_are_all_outside_says_how_to_search_within(tenan
 
 
 def test_the_browser_loads_nothing_from_outside_and_goes_nowhere_else(tenant, outside, receiver):
-    needs.program("chromium")
+    needs.chromium()
     html = f"""<img src="{moved(receiver, "/photo", f"{outside}/photo")}"><iframe src="{outside}/frame"></iframe>
         <script>fetch("{outside}/data", {{method: "POST"}}).catch(() => {{}})</script>"""
     problems = tenant.succeed("web.screenshot", {"url": page(receiver, "/", html)})["problems"]

@@ -8,10 +8,11 @@ from pathlib import Path
 import openpyxl
 
 from capgate.embedded.child import Child
+from capgate.embedded.home import free_port
 from tests.mcp.clients import official_python
 from tests.support import needs
 from tests.support.client import ok
-from tests.support.gateway import ALLOWED_HOST, clean_environment, unshared_port
+from tests.support.gateway import ALLOWED_HOST, clean_environment
 from tests.support.mcp_server import settled
 from tests.support.node import node_project
 
@@ -48,7 +49,7 @@ def mount(tenant, name, url, **fields):
 
 
 def test_the_reference_server_is_found_and_called_through_ours(gateway, tenant, tmp_path):
-    port, script = unshared_port(), node_project() / "node_modules" / f".on-loopback-{tenant.id}.mjs"
+    port, script = free_port(), node_project() / "node_modules" / f".on-loopback-{tenant.id}.mjs"
     script.write_text(ON_LOOPBACK)
     with serving("everything", [needs.program("node"), str(script)], port, tmp_path, PORT=str(port)) as url:
         script.unlink()
@@ -64,7 +65,7 @@ def test_the_reference_server_is_found_and_called_through_ours(gateway, tenant, 
 
 
 def test_a_spreadsheet_server_acts_only_once_a_person_approves(tenant, tmp_path):
-    port, program = unshared_port(), Path(sys.executable).with_name("excel-mcp-server")
+    port, program = free_port(), Path(sys.executable).with_name("excel-mcp-server")
     command = [str(program), "streamable-http", f"--host={ALLOWED_HOST}", f"--port={port}", f"--allow-dir={tmp_path}"]
     ok(tenant.owner.request("PUT", "/v1/policy", json={"rules": [{"effect": "external", "action": "approve"}]}))
     with serving("sheets", command, port, tmp_path, EXCEL_MCP_AUTH_TOKEN="the-sheets-token") as url:

@@ -13,7 +13,7 @@ def version(name):
 
 
 def test_a_visitor_signs_in_and_an_open_page_keeps_to_its_version_until_it_is_reloaded(tenant):
-    chromium = needs.program("chromium")
+    chromium = needs.chromium()
     url = deploy(tenant, version("one"), password="open sesame")["url"]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=[ONLY_OUR_SITES, "--no-proxy-server"])

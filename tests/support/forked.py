@@ -45,7 +45,7 @@ class Forked:
 
 def can_fork(environment):
     """Not where it has a setting that is read as Python starts, or as a library is imported."""
-    return not any(name.startswith(("PYTHON", "HF_", "PROMETHEUS_")) for name in environment)
+    return not any(name.startswith(("PYTHON", "PROMETHEUS_")) for name in environment)
 
 
 def _be_capgate(arguments, environment, stdout, stderr):

@@ -8,7 +8,7 @@ import os
 import secrets
 import signal
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import asyncpg
 import boto3
@@ -56,13 +56,6 @@ def embedded_services(folder):
         yield running
 
 
-def unshared_port():
-    """Below the range that connections are given theirs from, so that none takes it before its server binds it."""
-    while True:
-        with suppress(OSError):
-            return free_port(10_000 + secrets.randbelow(20_000))
-
-
 def query(url, statement, *arguments):
     async def fetch():
         connection = await asyncpg.connect(url)
@@ -107,7 +100,7 @@ class Gateway:
         self.http = httpx.Client(
             timeout=90, trust_env=False, limits=httpx.Limits(max_connections=None, keepalive_expiry=2)
         )
-        self.urls = [f"http://127.0.0.1:{unshared_port()}" for _ in range(apis)]
+        self.urls = [f"http://127.0.0.1:{free_port()}" for _ in range(apis)]
         self.url = self.urls[0] if self.urls else None
         (folder / "capgate.toml").write_text(config)
 

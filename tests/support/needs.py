@@ -1,6 +1,7 @@
 """What a test may lack. It then skips with the reason; `.ci/run` provides everything, and fails on a skip."""
 
 import functools
+import json
 import shutil
 import subprocess
 from contextlib import suppress
@@ -10,6 +11,7 @@ import httpx
 import pytest
 from huggingface_hub import hf_hub_download
 
+from capgate.capabilities.web.browser.chromium import USUAL_NAMES
 from capgate.infra.settings import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -38,8 +40,18 @@ def embedding_model():
     return embedding_model_if_any() or pytest.skip("the embedding model cannot be fetched from the hub")
 
 
+def openapi_document():
+    """As committed, which takes no time. A test holds it to the one that is served."""
+    return json.loads((ROOT / "openapi/openapi.json").read_text())
+
+
 def program(name):
     return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def chromium():
+    """The one that a gateway would use."""
+    return next(filter(None, map(shutil.which, USUAL_NAMES)), None) or pytest.skip("Chromium is not installed")
 
 
 def pgbouncer():

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from capgate.embedded.child import Child
+from capgate.embedded.home import free_port
 from tests.support import needs
-from tests.support.gateway import unshared_port
 
 
 @contextmanager
 def pgbouncer(database_url, folder, settings):
     """Gives the URL that reaches the same database through it. `settings` is the text of its [pgbouncer] section."""
-    program, direct, port = needs.pgbouncer(), urlsplit(database_url), unshared_port()
+    program, direct, port = needs.pgbouncer(), urlsplit(database_url), free_port()
     (folder / "users.txt").write_text(f'"{direct.username}" "{direct.password}"\n')
     (folder / "pgbouncer.ini").write_text(f"""
 [databases]

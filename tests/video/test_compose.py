@@ -57,7 +57,7 @@ def test_stills_share_the_narration_and_the_video_plays_in_chromium_for_its_leng
     assert any(event["data"].get("total") == 2 for event in tenant.events(movie.job) if event["type"] == "job.progress")
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=needs.program("chromium"), args=["--no-proxy-server"])
+        browser = playwright.chromium.launch(executable_path=needs.chromium(), args=["--no-proxy-server"])
         tab = browser.new_page(offline=True)
         played = tab.evaluate(
             """source => new Promise((resolve, reject) => {

@@ -23,7 +23,7 @@ WORDS = "These words were put here by a script, and a reader who runs none never
 
 @pytest.fixture(autouse=True)
 def _chromium():
-    needs.program("chromium")
+    needs.chromium()
 
 
 @pytest.fixture
@@ -174,7 +174,7 @@ def test_a_canceled_job_leaves_no_process_or_file(gateway, tenant, receiver):
 
 def test_a_page_is_held_to_the_limits_and_browsers_take_turns(launch, receiver, tmp_path):
     program = tmp_path / "chromium"
-    program.write_text(f'#!/bin/sh\nenv > {tmp_path}/environment\nexec {needs.program("chromium")} "$@"\n')
+    program.write_text(f'#!/bin/sh\nenv > {tmp_path}/environment\nexec {needs.chromium()} "$@"\n')
     program.chmod(0o755)
     gateway = launch(chromium=program, browsers=1, browser_seconds=20, max_fetch_bytes=100_000)
     tenant = gateway.tenant()

@@ -102,7 +102,7 @@ def test_our_own_signed_links_are_read_with_the_guard_on(tenant):
 
 
 def test_a_page_that_is_empty_without_javascript_says_so_and_is_read_with_render(tenant, receiver):
-    needs.program("chromium")
+    needs.chromium()
     url = receiver.always("/app", html(SHELL))
     error = failure(tenant, url, "fetch_failed")
     assert "JavaScript" in error["detail"]

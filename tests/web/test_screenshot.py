@@ -16,7 +16,7 @@ RED, GREEN, BLUE = (255, 0, 0), (0, 255, 0), (0, 0, 255)
 
 @pytest.fixture(autouse=True)
 def _chromium():
-    needs.program("chromium")
+    needs.chromium()
 
 
 def page(receiver, body, *, head=HEAD, status=200, headers=None):

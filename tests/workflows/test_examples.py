@@ -32,7 +32,7 @@ def test_the_guide_shows_each_example_as_it_is_in_its_file():
 
 
 def test_the_landing_page_is_published_and_a_later_one_that_overflows_a_phone_is_not(gateway, tenant, script):
-    needs.program("chromium")
+    needs.chromium()
     result = tenant.succeed("workflow.run", example("landing-page", title="R&D <b>", picture=script.prompt))["result"]
     page = visit(gateway, result["url"]).text
     assert "<h1>R&amp;D &lt;b&gt;</h1>" in page

@@ -4,9 +4,10 @@ import asyncio
 import signal
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cache, partial
+from functools import cache
 from types import FrameType
 
+import pydantic_core
 from fastapi import FastAPI
 
 from capgate.api import openapi, problems
@@ -35,7 +36,8 @@ def app_for(settings: Settings) -> FastAPI:
     async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, object]]:
         async with open_runtime(settings) as rt, open_endpoint(rt) as mcp:
             _stop_with_the_server(rt)
-            document = cache(partial(openapi.document, rt.catalog.capabilities.values()))
+            # It takes seconds, so it is made once, when it is first asked for, and off the event loop.
+            document = cache(lambda: asyncio.create_task(asyncio.to_thread(_document_of, rt)))
             yield {"rt": rt, "mcp": mcp, "openapi": document, "templates": Templates()}
             rt.stop()
             if rt.quick_jobs:
@@ -53,6 +55,10 @@ def app_for(settings: Settings) -> FastAPI:
     app.add_middleware(Envelope)
     problems.install(app)
     return app
+
+
+def _document_of(rt: Runtime) -> bytes:
+    return pydantic_core.to_json(openapi.document(rt.catalog.capabilities.values()))
 
 
 def _stop_with_the_server(rt: Runtime) -> None:

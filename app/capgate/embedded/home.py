@@ -1,18 +1,21 @@
 """A home: the folder that holds one set of services' data, secrets and ports. One launcher uses it at a time."""
 
 import fcntl
+import itertools
 import json
 import os
+import random
 import socket
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from capgate.infra.errors import StartupError
 
 LOOPBACK = "127.0.0.1"
+_PORTS = range(10_000, 32_000)
 _LEFTOVER_SECONDS = 30
 
 
@@ -42,10 +45,7 @@ class Home:
     def port(self, service: str) -> int:
         """The port that it had last time if that is free, so that copies of `env` stay good; else a new one."""
         name = f"{service}_port"
-        try:
-            port = free_port(int(self._state.get(name, 0)))
-        except OSError:
-            port = free_port()
+        port = free_port(int(self._state.get(name, 0)))
         self.set(**{name: str(port)})
         return port
 
@@ -67,8 +67,11 @@ class Home:
 
 
 def free_port(wanted: int = 0) -> int:
-    with socket.create_server((LOOPBACK, wanted)) as listener:
-        return int(listener.getsockname()[1])
+    """That one if it is free. Else one below those that connections are given, lest one take it before its server."""
+    for port in itertools.chain([wanted] if wanted else [], random.SystemRandom().sample(_PORTS, 1000)):
+        with suppress(OSError), socket.create_server((LOOPBACK, port)):
+            return port
+    raise StartupError(f"No port from {_PORTS[0]} to {_PORTS[-1]} can be listened on at {LOOPBACK}.")
 
 
 def is_listening(port: int) -> bool:

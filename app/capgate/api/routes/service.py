@@ -1,10 +1,11 @@
 """The gateway about itself: health, metrics and its own documentation."""
 
+import asyncio
 from importlib.resources import files
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, PlainTextResponse, RedirectResponse
+from fastapi.responses import FileResponse, HTMLResponse, PlainTextResponse, RedirectResponse
 
 from capgate import __version__
 from capgate.api import guides
@@ -64,7 +65,7 @@ async def metrics(rt: Rt) -> Response:
 
 @router.get("/openapi.json", include_in_schema=False)
 async def openapi_document(request: Request) -> Response:
-    return JSONResponse(request.state.openapi())
+    return Response(await asyncio.shield(request.state.openapi()), media_type="application/json")
 
 
 @router.get("/SKILL.md", include_in_schema=False)

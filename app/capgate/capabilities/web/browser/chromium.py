@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 log = structlog.get_logger()
 
 USUAL_NAMES = (
+    "chromium-headless-shell",  # it starts for a fraction of the CPU, and one is started for each job
     "chromium",
     "chromium-browser",
     "google-chrome-stable",
