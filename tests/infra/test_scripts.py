@@ -1,16 +1,18 @@
 import asyncio
 import socket
+from contextlib import suppress
 
 from redis.asyncio import Redis
 
 from capgate.infra import redis
+from capgate.infra.batches import LARGEST_BATCH
 from capgate.infra.errors import RedisUnavailable
 from capgate.infra.redis import Script, Scripts
 
 
 def outcomes_of(url, calls):
     async def run_all():
-        async with Redis.from_url(url) as client:
+        async with Redis.from_url(url, socket_timeout=redis.TIMEOUT_SECONDS) as client:
             scripts = Scripts(client)
             return await asyncio.gather(*(scripts.run(*call) for call in calls), return_exceptions=True)
 
@@ -28,5 +30,13 @@ def test_scripts_that_share_a_round_trip_each_get_their_own_answer_known_to_redi
 def test_no_call_waits_for_ever_behind_others_while_redis_is_silent(monkeypatch):
     monkeypatch.setattr(redis, "TIMEOUT_SECONDS", 0.05)
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        outcomes = outcomes_of(f"redis://127.0.0.1:{silent.getsockname()[1]}", [(Script("return 1"), [], [])] * 200)
+        calls = [(Script("return 1"), [], [])] * 20 * LARGEST_BATCH
+        outcomes = outcomes_of(f"redis://127.0.0.1:{silent.getsockname()[1]}", calls)
+        silent.setblocking(False)
+        tries = 0
+        with suppress(BlockingIOError):
+            while True:
+                silent.accept()[0].close()
+                tries += 1
     assert set(map(type, outcomes)) == {RedisUnavailable}
+    assert tries <= 3

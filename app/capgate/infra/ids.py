@@ -1,5 +1,6 @@
 """Ids: a prefix, the time and 64 random bits. They sort by age, so an id is also a list's cursor."""
 
+import os
 import secrets
 import time
 
@@ -12,4 +13,4 @@ def new_key(kind: str) -> str:
 
 
 def new_id(prefix: str) -> str:
-    return f"{prefix}_{time.time_ns() // 1000:014x}{secrets.token_hex(8)}"
+    return f"{prefix}_{time.time_ns() // 1000:014x}{os.urandom(8).hex()}"

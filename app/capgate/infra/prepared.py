@@ -47,13 +47,21 @@ class Prepared:
         return self._statement.compile(dialect=_DIALECT)
 
     @cached_property
-    def _parameters(self) -> list[tuple[str, sa.BindParameter[Any], Callable[[Any], Any] | None]]:
-        binds = [(name, self._compiled.binds[name]) for name in self._compiled.positiontup]
-        return [(name, bind, bind.type.dialect_impl(_DIALECT).bind_processor(_DIALECT)) for name, bind in binds]
+    def _binds(self) -> list[sa.BindParameter[Any]]:
+        return [self._compiled.binds[name] for name in self._compiled.positiontup]
+
+    @cached_property
+    def _constants(self) -> dict[str, Any]:
+        named = zip(self._compiled.positiontup, self._binds, strict=True)
+        return {name: bind.value for name, bind in named if not bind.required}
+
+    @cached_property
+    def _encoders(self) -> list[tuple[int, Callable[[Any], Any]]]:
+        encoders = (bind.type.dialect_impl(_DIALECT).bind_processor(_DIALECT) for bind in self._binds)
+        return [(place, encode) for place, encode in enumerate(encoders) if encode]
 
     def _arguments(self, values: Mapping[str, Any]) -> list[Any]:
-        arguments = []
-        for name, bind, encode in self._parameters:
-            value = values[name] if bind.required else bind.value
-            arguments.append(encode(value) if encode else value)
+        arguments = list(map({**values, **self._constants}.__getitem__, self._compiled.positiontup))
+        for place, encode in self._encoders:
+            arguments[place] = encode(arguments[place])
         return arguments

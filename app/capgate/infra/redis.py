@@ -3,15 +3,17 @@
 import asyncio
 import hashlib
 import secrets
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
+import hiredis
 import structlog
 from redis import RedisError
 from redis.asyncio import BlockingConnectionPool, Redis
-from redis.exceptions import NoScriptError
+from redis.exceptions import NoScriptError, ResponseError
 
 from capgate.infra.batches import Batches
 from capgate.infra.errors import RedisUnavailable
@@ -48,33 +50,49 @@ class Script:
         self.lua, self.sha = lua, hashlib.sha1(lua.encode(), usedforsecurity=False).hexdigest()
 
 
-_Call = tuple[Script, tuple[str | int, ...]]
+class _Call(NamedTuple):
+    script: Script
+    words: tuple[str | int, ...]
+    made_at: float
 
 
 class Scripts:
     """Runs scripts. Those that are called at about the same time share a round trip."""
 
     def __init__(self, redis: Redis) -> None:
-        self._redis, self._batches = redis, Batches()
+        self._pool, self._batches = redis.connection_pool, Batches()
 
     async def run(self, script: Script, keys: Sequence[str], arguments: Sequence[str | int]) -> Any:
+        call = _Call(script, (len(keys), *keys, *arguments), time.monotonic())
         with reaching_redis():
-            async with asyncio.timeout(2 * TIMEOUT_SECONDS):  # or a silent Redis would let the line grow for ever
-                return await self._batches.join(None, (script, (len(keys), *keys, *arguments)), self._run_all)
+            return await self._batches.join(None, call, self._run_all)
 
     async def _run_all(self, calls: list[_Call]) -> list[Any]:
-        answers = await self._send([("EVALSHA", script.sha, *rest) for script, rest in calls])
+        if time.monotonic() - calls[-1].made_at > 2 * TIMEOUT_SECONDS:
+            raise TimeoutError  # or a silent Redis would let the line grow for ever
+        answers = await self._send([("EVALSHA", call.script.sha, *call.words) for call in calls])
         if unknown := [place for place, answer in enumerate(answers) if isinstance(answer, NoScriptError)]:
-            again = await self._send([("EVAL", calls[place][0].lua, *calls[place][1]) for place in unknown])
+            again = await self._send([("EVAL", calls[place].script.lua, *calls[place].words) for place in unknown])
             for place, answer in zip(unknown, again, strict=True):
                 answers[place] = answer
         return answers
 
     async def _send(self, commands: list[tuple[str | int, ...]]) -> list[Any]:
-        async with self._redis.pipeline(transaction=False) as pipe:
-            for command in commands:
-                pipe.execute_command(*command)
-            return await pipe.execute(raise_on_error=False)
+        """As the client's pipeline does, but that packs each command in Python."""
+        connection, answers = await self._pool.get_connection(), []
+        try:
+            await connection.send_packed_command(b"".join(map(hiredis.pack_command, commands)))
+            for _ in commands:
+                try:
+                    answers.append(await connection.read_response())
+                except ResponseError as refusal:
+                    answers.append(refusal)
+        except BaseException:
+            await connection.disconnect(nowait=True)  # answers are still to come on it
+            raise
+        finally:
+            await self._pool.release(connection)
+        return answers
 
 
 class Watch:

@@ -1,6 +1,7 @@
 """Text from outside, made fit to store and to show."""
 
 import difflib
+import json
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -9,6 +10,9 @@ MOST_LISTED = 12
 
 # Postgres stores neither NUL nor a lone surrogate.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+# Nearly every value is clean, and the encoder finds that out much faster than a walk.
+_MAY_BE_UNSTORABLE = re.compile(r"\\u(?:0000|d[89a-f])")
+_as_ascii = json.JSONEncoder(default=str, check_circular=False).encode
 
 
 def is_storable(text: str) -> bool:
@@ -17,12 +21,17 @@ def is_storable(text: str) -> bool:
 
 def clean(value: Any) -> Any:
     """Replace what Postgres cannot store, in a string or throughout a JSON value."""
-    if isinstance(value, str):
-        return _UNSTORABLE.sub("\ufffd", value) if "\0" in value or not value.isascii() else value
-    if isinstance(value, dict):
-        return {clean(key): clean(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [clean(item) for item in value]
+    return _cleaned(value) if isinstance(value, str) or _MAY_BE_UNSTORABLE.search(_as_ascii(value)) else value
+
+
+def _cleaned(value: Any) -> Any:
+    match value:
+        case str():
+            return _UNSTORABLE.sub("\ufffd", value)
+        case dict():
+            return {_cleaned(key): _cleaned(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_cleaned(item) for item in value]
     return value
 
 

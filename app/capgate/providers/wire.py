@@ -33,7 +33,6 @@ Shape = TypeVar("Shape", bound=BaseModel)
 LARGEST_ANSWER = 200 * MB  # ten large images in base64
 QUICK_CALL_SECONDS = 20
 _LINK = re.compile(r"\b(?:https?://|data:)\S+", re.IGNORECASE)
-_UNSTORABLE_ESCAPE = re.compile(rb"\\u(?:0000|[dD][89a-fA-F])")
 _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*[{\["]')
 
 
@@ -211,6 +210,6 @@ def _json_or_none(body: bytes) -> Any:
     try:
         # The standard parser, because crawled text has lone surrogates and stray bytes that others refuse.
         parsed = json.loads(body.decode("utf-8-sig", "replace"))
-        return clean(parsed) if _UNSTORABLE_ESCAPE.search(body) else parsed
+        return clean(parsed) if b"\\u" in body else parsed  # only an escape can spell what needs it
     except (ValueError, RecursionError):
         return None

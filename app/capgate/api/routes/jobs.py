@@ -2,7 +2,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Path, Query, Response
+from fastapi import APIRouter, Header, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from fastapi.sse import format_sse_event
 
@@ -50,15 +50,15 @@ def run_responses(job: type[Job]) -> Responses:
     responses=run_responses(Job) | RUN_REFUSALS,
 )
 async def run(
-    rt: Rt,
-    caller: CurrentCaller,
+    request: Request,
     capability: CapabilityName,
     body: RunRequest,
     response: Response,
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Run any capability."""
-    job = await service.run(rt, caller, capability, body, idempotency_key)
+    # Not by `Depends`, which would add a few percent to the cost of every quick job.
+    job = await service.run(request.state.rt, request.state.caller, capability, body, idempotency_key)
     if not job.status.is_final:
         response.status_code = 202
         response.headers["Location"] = f"/v1/jobs/{job.id}"

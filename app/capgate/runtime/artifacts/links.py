@@ -39,7 +39,8 @@ class Links:
             return value
         if value.keys() >= _ARTIFACT_KEYS:
             return value | self._link(tenant_id, value["id"], value["name"])
-        return {key: self.refresh(tenant_id, item) for key, item in value.items()}
+        nested = {key: self.refresh(tenant_id, item) for key, item in value.items() if isinstance(item, (dict, list))}
+        return value | nested
 
     def disown(self, tenant_id: str, value: Any) -> Any:
         """For a value that someone else shaped: what only looks like an artifact must not be given a link to one."""

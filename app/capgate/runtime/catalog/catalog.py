@@ -118,7 +118,8 @@ def _named(name: str, models: Sequence[Model], hint: str) -> Model:
 
 
 def _objections(capability: AnyCapability, model: Model, given: Input) -> list[FieldError]:
-    return list(model.objections(given.model_copy(update=dict.fromkeys(capability.own_fields))))
+    own = capability.own_fields
+    return list(model.objections(given.model_copy(update=dict.fromkeys(own)) if own else given))
 
 
 def _offer(capability: AnyCapability, model: Model, given: Input) -> Offer:

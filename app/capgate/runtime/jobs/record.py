@@ -127,7 +127,7 @@ class JobRecord(BaseModel):
     """When its next step is due. None while it waits for a slot or for its children, and when nothing is left to do."""
     step: int = 0
     """Rises whenever the job changes hands. A message or a lease is good only for the step that it names."""
-    attempt: Attempt = Attempt()
+    attempt: Attempt = Field(default_factory=Attempt)
 
     progress: Progress | None = None
     output: dict[str, Any] | None = None
