@@ -24,7 +24,7 @@ from tests.mcp.clients import Wire
 from tests.support.vendors import Vendors
 
 CONNECTIONS = (1, 16, 64)
-ROUNDS = 3
+ROUNDS = 5
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
 import asyncio
+import itertools
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
@@ -70,3 +73,22 @@ async def test_nobody_is_left_waiting_when_the_work_is_cancelled(doubler):
     (serving,) = asyncio.all_tasks() - {asyncio.current_task(), *calls}
     serving.cancel()
     assert list(map(type, await doubler.outcomes(calls))) == [asyncio.CancelledError] * 2
+
+
+@with_a_doubler
+async def test_a_line_lingers_for_more_only_after_a_batch_of_several_and_while_the_process_is_busy(doubler):
+    doubler.may_go.set()
+    clock = SimpleNamespace(monotonic=lambda: 0, thread_time=itertools.count().__next__)
+
+    def join(item):
+        return asyncio.create_task(doubler.batches.join("key", item, doubler.work, linger=1))
+
+    with patch("capgate.infra.batches.time", clock):
+        await join(1)
+        await asyncio.gather(join(2), join(3))
+        later = [join(4)]
+        await asyncio.sleep(0.05)
+        later.append(join(5))
+        clock.thread_time = lambda: 0
+        await asyncio.gather(*later)
+    assert doubler.seen == [[1], [2, 3], [4, 5]]

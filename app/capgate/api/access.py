@@ -21,6 +21,8 @@ from capgate.runtime.tenants.schemas import Caller, Tenant
 
 LONGEST_AGENT = 200
 
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
 
 async def _runtime(request: Request) -> Runtime:
     rt: Runtime = request.state.rt
@@ -43,8 +45,12 @@ class PublicRoute(APIRoute):
     async def let_in(self, rt: Runtime, request: Request) -> None:
         """Raise, unless the request may go on."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
+    def inner_handler(self) -> Handler:
+        """For a request that has been let in, and whose body has been read."""
+        return super().get_route_handler()
+
+    def get_route_handler(self) -> Handler:
+        handle = self.inner_handler()
         # Links get tracking parameters added on their travels, so public routes let any pass.
         parameters = self._query_names() if self.schemes else None
 

@@ -24,7 +24,9 @@ def check_address(request: Request, parameters: Collection[str] | None) -> None:
             raise InvalidInput(f"The address {HOLDS_NUL}.")
     except UnicodeDecodeError:
         raise InvalidInput("The address is not UTF-8. Percent-encode its text as UTF-8.") from None
-    if parameters is not None and (unknown := [name for name in request.query_params if name not in parameters]):
+    if parameters is None or not request.scope["query_string"]:
+        return
+    if unknown := [name for name in request.query_params if name not in parameters]:
         named = unknown[:MOST_FAULTS_REPORTED]
         raise InvalidInput.of(*(FieldError(shorten(n), f"Unknown parameter. {suggest(n, parameters)}") for n in named))
 

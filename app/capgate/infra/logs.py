@@ -1,5 +1,6 @@
 """Structured logs on standard error. Request, tenant and job ids are bound once and follow the task."""
 
+import json
 import logging
 import re
 import sys
@@ -18,8 +19,9 @@ def configure_logs(settings: Settings) -> None:
         structlog.processors.TimeStamper(fmt="iso", utc=True),
         structlog.processors.format_exc_info,  # a plain traceback: local variables may hold keys
     ]
+    as_json = json.JSONEncoder(default=repr).encode
     write: Processor = (
-        structlog.processors.JSONRenderer()
+        (lambda _logger, _level, event: as_json(event))
         if settings.log_format == "json"
         else structlog.dev.ConsoleRenderer(
             colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback

@@ -27,8 +27,12 @@ def driver_of(connection: AsyncConnection) -> Any:
     return connection.sync_connection.connection.driver_connection
 
 
+def _encoder_for(kind: sa.types.TypeEngine[Any]) -> Callable[[Any], Any] | None:
+    return to_json if isinstance(kind, sa.JSON) else kind.dialect_impl(_DIALECT).bind_processor(_DIALECT)
+
+
 class Prepared:
-    """Its values are given by the names of its `bindparam`s."""
+    """Its values are given by the names of its `bindparam`s. None is always NULL."""
 
     def __init__(self, statement: sa.ClauseElement) -> None:
         self._statement = statement
@@ -57,11 +61,11 @@ class Prepared:
 
     @cached_property
     def _encoders(self) -> list[tuple[int, Callable[[Any], Any]]]:
-        encoders = (bind.type.dialect_impl(_DIALECT).bind_processor(_DIALECT) for bind in self._binds)
-        return [(place, encode) for place, encode in enumerate(encoders) if encode]
+        return [(place, encode) for place, bind in enumerate(self._binds) if (encode := _encoder_for(bind.type))]
 
     def _arguments(self, values: Mapping[str, Any]) -> list[Any]:
         arguments = list(map({**values, **self._constants}.__getitem__, self._compiled.positiontup))
         for place, encode in self._encoders:
-            arguments[place] = encode(arguments[place])
+            if (value := arguments[place]) is not None:
+                arguments[place] = encode(value)
         return arguments

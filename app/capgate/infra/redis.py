@@ -64,18 +64,18 @@ class Scripts:
 
     async def run(self, script: Script, keys: Sequence[str], arguments: Sequence[str | int]) -> Any:
         call = _Call(script, (len(keys), *keys, *arguments), time.monotonic())
-        with reaching_redis():
-            return await self._batches.join(None, call, self._run_all)
+        return await self._batches.join(None, call, self._run_all)
 
     async def _run_all(self, calls: list[_Call]) -> list[Any]:
         if time.monotonic() - calls[-1].made_at > 2 * TIMEOUT_SECONDS:
-            raise TimeoutError  # or a silent Redis would let the line grow for ever
-        answers = await self._send([("EVALSHA", call.script.sha, *call.words) for call in calls])
-        if unknown := [place for place, answer in enumerate(answers) if isinstance(answer, NoScriptError)]:
-            again = await self._send([("EVAL", calls[place].script.lua, *calls[place].words) for place in unknown])
-            for place, answer in zip(unknown, again, strict=True):
-                answers[place] = answer
-        return answers
+            raise RedisUnavailable  # or a silent Redis would let the line grow for ever
+        with reaching_redis():
+            answers = await self._send([("EVALSHA", call.script.sha, *call.words) for call in calls])
+            if unknown := [place for place, answer in enumerate(answers) if isinstance(answer, NoScriptError)]:
+                again = await self._send([("EVAL", calls[place].script.lua, *calls[place].words) for place in unknown])
+                for place, answer in zip(unknown, again, strict=True):
+                    answers[place] = answer
+        return [RedisUnavailable() if isinstance(answer, ResponseError) else answer for answer in answers]
 
     async def _send(self, commands: list[tuple[str | int, ...]]) -> list[Any]:
         """As the client's pipeline does, but that packs each command in Python."""

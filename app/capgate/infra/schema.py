@@ -1,6 +1,8 @@
 """Bases for what callers send and get, and validation faults in words that say how to mend them."""
 
+import operator
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args, get_origin
 
@@ -45,7 +47,7 @@ class Output(BaseModel):
 
 
 def omitted_when_null() -> Any:
-    return Field(default=None, exclude_if=lambda value: value is None)
+    return Field(default=None, exclude_if=partial(operator.is_, None))
 
 
 class PageQuery(Input):

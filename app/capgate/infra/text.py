@@ -1,7 +1,6 @@
 """Text from outside, made fit to store and to show."""
 
 import difflib
-import json
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -10,9 +9,7 @@ MOST_LISTED = 12
 
 # Postgres stores neither NUL nor a lone surrogate.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-# Nearly every value is clean, and the encoder finds that out much faster than a walk.
-_MAY_BE_UNSTORABLE = re.compile(r"\\u(?:0000|d[89a-f])")
-_as_ascii = json.JSONEncoder(default=str, check_circular=False).encode
+_MAY_BE_UNSTORABLE = re.compile(r"\\(?:x00|ud[89a-f])")
 
 
 def is_storable(text: str) -> bool:
@@ -21,7 +18,12 @@ def is_storable(text: str) -> bool:
 
 def clean(value: Any) -> Any:
     """Replace what Postgres cannot store, in a string or throughout a JSON value."""
-    return _cleaned(value) if isinstance(value, str) or _MAY_BE_UNSTORABLE.search(_as_ascii(value)) else value
+    return value if _is_plainly_clean(value) else _cleaned(value)
+
+
+def _is_plainly_clean(value: Any) -> bool:
+    """Nearly every value is, and `repr`, which escapes all that is unprintable, tells so much faster than a walk."""
+    return not isinstance(value, str) and not _MAY_BE_UNSTORABLE.search(repr(value))
 
 
 def _cleaned(value: Any) -> Any:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 from yarl import URL
 
 from capgate.infra import clock
@@ -27,6 +27,9 @@ class Hit(BaseModel):
     published_at: datetime | None
 
 
+HITS = TypeAdapter(list[Hit])
+
+
 def hit(*, url: object, title: object, snippet: object, published: object) -> Hit:
     """Any field of a vendor's result can be missing, or of the wrong type."""
     return Hit(
@@ -38,7 +41,7 @@ def hit(*, url: object, title: object, snippet: object, published: object) -> Hi
 
 
 def found(hits: Iterable[Hit]) -> Finished:
-    return Finished(data={"results": [each.model_dump(mode="json") for each in hits]})
+    return Finished(data={"results": HITS.dump_python(list(hits), mode="json")})
 
 
 class Search(BaseModel):

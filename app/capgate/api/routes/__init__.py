@@ -16,6 +16,7 @@ from capgate.api.routes import (
 )
 
 ROUTERS = (
+    jobs.runs,
     jobs.router,
     jobs.owner,
     capabilities.router,

@@ -7,14 +7,12 @@ in, without its arguments, to be answered with that refusal as a tool error.
 import asyncio
 import codecs
 import json
-from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from starlette.types import Message, Receive, Scope, Send
 
-from capgate.api.access import Rt, TenantRoute
+from capgate.api.access import Handler, Rt, TenantRoute
 from capgate.api.parsing import JsonRequest, declared_length
 from capgate.infra.errors import GatewayError, InvalidInput, RateLimited, TenantSuspended, TooLarge
 from capgate.mcp.wording import reword_error
@@ -24,7 +22,7 @@ _LARGEST_REFUSED_CALL = 256 * 1024  # what a refused request may still make us p
 
 
 class McpRoute(TenantRoute):
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+    def get_route_handler(self) -> Handler:
         handle = super().get_route_handler()
 
         async def refusing_audibly(request: Request) -> Response:

@@ -10,7 +10,7 @@ from capgate.capabilities.web.read.pieces import piece
 from capgate.infra import clock
 from capgate.infra.errors import GatewayError, Timeout
 from capgate.infra.schema import Input, Output, omitted_when_null
-from capgate.providers.searching import Hit, Search, web_host
+from capgate.providers.searching import HITS, Search, web_host
 from capgate.runtime.catalog.capability import PER_CALL, Capability, Effect
 from capgate.runtime.jobs.run import Run
 from capgate.runtime.visits.fetch import Fetcher
@@ -74,14 +74,15 @@ class WebSearchOutput(Output):
 
 
 async def search(run: Run, given: WebSearchInput) -> WebSearchOutput:
-    hits = Search(**given.model_dump()).wanted(Hit(**hit) for hit in (await run.ask(dict))["results"])
-    results = [SearchResult(index=index, **vars(hit)) for index, hit in enumerate(hits, start=1)]
+    hits = Search(**vars(given)).wanted(HITS.validate_python((await run.ask(dict))["results"]))
+    numbered = [vars(hit) | {"index": index} for index, hit in enumerate(hits, start=1)]
+    output = WebSearchOutput.model_validate({"results": numbered})
     if given.content:
         fetcher, turn = await Fetcher.of(run.rt, run.tenant_id), asyncio.Semaphore(PAGES_AT_ONCE)
         async with asyncio.TaskGroup() as readers:
-            for result in results:
+            for result in output.results:
                 readers.create_task(_add_content(run, fetcher, result, turn))
-    return WebSearchOutput(results=results)
+    return output
 
 
 async def _add_content(run: Run, fetcher: Fetcher, result: SearchResult, turn: asyncio.Semaphore) -> None:

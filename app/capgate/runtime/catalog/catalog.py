@@ -123,5 +123,6 @@ def _objections(capability: AnyCapability, model: Model, given: Input) -> list[F
 
 
 def _offer(capability: AnyCapability, model: Model, given: Input) -> Offer:
-    units = (capability.unit or PER_CALL).count(model.with_defaults(given.model_dump(mode="json", exclude_none=True)))
+    unit = capability.unit or PER_CALL
+    units = 1 if unit is PER_CALL else unit.count(model.with_defaults(given.model_dump(mode="json", exclude_none=True)))
     return Offer(model=model.name, provider=model.provider, unit_credits=model.credits, units=units)

@@ -202,6 +202,8 @@ class Model(Input):
         if self.has_ended:
             yield FieldError("model", f"{self.name} was retired by its vendor on {self.ends_on}")
             return
+        if self.fields is None and not getattr(given, "options", None):  # its adapter takes the input as it is
+            return
         values = given.model_dump(mode="json", exclude_none=True)
         chosen = given.model_dump(exclude_defaults=True).keys()
         for name, value in values.items():

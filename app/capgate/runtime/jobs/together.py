@@ -13,6 +13,8 @@ from capgate.infra.errors import DatabaseUnavailable
 from capgate.runtime.context import Runtime
 from capgate.runtime.tenants.lock import LockedTenant, locked
 
+LINGER_SECONDS = 0.08  # a busy process spends them on other calls, which then share the commit
+
 Item = TypeVar("Item")
 R = TypeVar("R")
 
@@ -24,7 +26,12 @@ _Part = tuple[Work[Any, Any], Any]
 async def together(rt: Runtime, tenant_id: str, work: Work[Item, R], item: Item) -> R:
     part: _Part = (work, item)
     with rt.db.backlog.waiting(tenant_id):
-        return cast(R, await rt.db.batches.join(("commit", tenant_id), part, partial(_commit, rt, tenant_id)))
+        return cast(
+            R,
+            await rt.db.batches.join(
+                ("commit", tenant_id), part, partial(_commit, rt, tenant_id), linger=LINGER_SECONDS
+            ),
+        )
 
 
 async def _commit(rt: Runtime, tenant_id: str, parts: list[_Part]) -> list[Any]:
