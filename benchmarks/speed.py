@@ -24,7 +24,7 @@ from tests.mcp.clients import Wire
 from tests.support.vendors import Vendors
 
 CONNECTIONS = (1, 16, 64)
-ROUNDS = 5
+ROUNDS = 3
 
 
 @dataclass(frozen=True)
