@@ -12,6 +12,7 @@ from capgate.infra import redis as redis_client
 from capgate.infra.errors import DatabaseUnavailable, StartupError
 from capgate.infra.http import Outbound
 from capgate.infra.metrics import Metrics
+from capgate.infra.old_python import mend_timeouts
 from capgate.infra.parsers import Parsers
 from capgate.infra.postgres import SCHEMA_REVISION, Database
 from capgate.infra.queue import Queue
@@ -76,6 +77,7 @@ def unreachable_database(error: DatabaseUnavailable) -> StartupError:
 @asynccontextmanager
 async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
     """Nothing is dialled until it is needed, so a process starts even while Redis or S3 is down."""
+    mend_timeouts()
     plugins = load_plugins()
     for name, reason in plugins.failures.items():
         log.warning("a plugin is left out", plugin=name, reason=reason)

@@ -14,7 +14,8 @@ from tests.support.client import FINAL, Client
 WAIT_SECONDS = 2
 TIMEOUT_SECONDS = 4
 """Less than a pause, so that a frozen process wakes to find its requests sent again to the other."""
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 400
+"""The tenant with four slots falls minutes behind in a long run."""
 LONGEST_RETRY_AFTER = 60
 
 
