@@ -89,6 +89,7 @@ async def test_a_line_lingers_for_more_only_after_a_batch_of_several_and_while_t
         later = [join(4)]
         await asyncio.sleep(0.05)
         later.append(join(5))
+        await asyncio.sleep(0)
         clock.thread_time = lambda: 0
         await asyncio.gather(*later)
     assert doubler.seen == [[1], [2, 3], [4, 5]]
