@@ -77,7 +77,7 @@ class Scripts:
                     answers[place] = answer
         return [RedisUnavailable() if isinstance(answer, ResponseError) else answer for answer in answers]
 
-    async def _send(self, commands: list[tuple[str | int, ...]]) -> list[Any]:
+    async def _send(self, commands: list[Any]) -> list[Any]:
         """As the client's pipeline does, but that packs each command in Python."""
         connection, answers = await self._pool.get_connection(), []
         try:
