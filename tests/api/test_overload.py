@@ -38,6 +38,10 @@ def test_a_crowd_is_given_less_time_and_a_bystander_is_not():
             backlog.require_room("b")
             with pytest.raises(Overloaded):
                 backlog.require_room("a")
+        for _ in range(CROWD):
+            waiters.enter_context(backlog.waiting())
+        time[0] = 3
+        backlog.require_room()
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Overload, told by how long the oldest waiter has waited. A burst that drains is no overload, however large.
 
-A few callers behind one slow transaction get the whole patience. A crowd gets a part of it, because it grows while
-we are patient.
+A few callers behind one slow transaction get the whole patience. A crowd in a tenant's line gets a part of it,
+because it grows while we are patient. Not so everyone's line, which a thousand waiting callers may join at once.
 """
 
 import time
@@ -33,6 +33,6 @@ class Backlog:
 
     def require_room(self, line: str = EVERYONE) -> None:
         if waiters := self._lines.get(line):
-            is_crowded = len(waiters) > FEW and sum(map(len, self._lines.values())) > CROWD
+            is_crowded = line != EVERYONE and len(waiters) > FEW and sum(map(len, self._lines.values())) > CROWD
             if self._now() - next(iter(waiters.values())) > self.patience * (CROWD_PATIENCE if is_crowded else 1):
                 raise Overloaded
