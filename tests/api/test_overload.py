@@ -1,10 +1,13 @@
 import asyncio
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import asyncpg
 import pytest
+import uvloop
 
+from capgate.infra import ports
 from capgate.infra.backlog import CROWD, Backlog
 from capgate.infra.errors import Overloaded
 from tests.support.client import ok, refusal
@@ -42,6 +45,29 @@ def test_a_crowd_is_given_less_time_and_a_bystander_is_not():
             waiters.enter_context(backlog.waiting())
         time[0] = 3
         backlog.require_room()
+
+
+def test_callers_who_connected_while_the_loop_was_busy_are_all_accepted_within_a_few_turns():
+    async def turns_until_accepted(callers):
+        loop, accepted = asyncio.get_running_loop(), []
+
+        class Greeter(asyncio.Protocol):
+            def connection_made(self, transport):
+                accepted.append(transport.close())
+
+        with ExitStack() as stack:
+            port = ports.listen("127.0.0.1", 0)
+            for door in ports.doors(port):
+                stack.callback((await loop.create_server(Greeter, sock=door)).close)
+            for _ in range(callers):
+                stack.enter_context(socket.create_connection(port.getsockname()))
+            turns = 0
+            while len(accepted) < callers:
+                await asyncio.sleep(0)
+                turns += 1
+        return turns
+
+    assert uvloop.run(turns_until_accepted(60)) < 10
 
 
 @contextmanager

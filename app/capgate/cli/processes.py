@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import structlog
 import uvloop
@@ -44,16 +44,17 @@ def migrate() -> None:
 
 def serve(host: str, port: int, workers: int) -> None:
     import uvicorn
+    from uvicorn.supervisors import Multiprocess
 
     settings = _checked_settings()
     ports.listen(host, port).close()
     log.info("serving", host=host, port=port, workers=workers)
     # After a clean stop uvicorn raises the signal again, which a supervisor would take for a failure.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with ExitStack() as stack:
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
         if workers > 1 and SHARED_FOLDER_VARIABLE not in os.environ:
             os.environ[SHARED_FOLDER_VARIABLE] = stack.enter_context(tempfile.TemporaryDirectory(prefix="capgate-"))
-        uvicorn.run(
+        config = uvicorn.Config(
             "capgate.api.app:create_app",
             factory=True,
             host=host,
@@ -68,6 +69,12 @@ def serve(host: str, port: int, workers: int) -> None:
             timeout_graceful_shutdown=math.ceil(settings.shutdown_seconds),
             timeout_worker_healthcheck=60,
         )
+        doors = ports.doors(config.bind_socket())
+        if workers > 1:
+            Multiprocess(config, doors).run()
+        else:
+            config.load_app()  # before uvicorn takes over the signals, so that one can cut the import short
+            uvicorn.Server(config).run(doors)
 
 
 def worker() -> None:

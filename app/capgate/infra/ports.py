@@ -3,6 +3,8 @@ import socket
 
 from capgate.infra.errors import StartupError
 
+DOORS = 32
+
 
 def listen(host: str, port: int) -> socket.socket:
     """A listening socket, or the reason why there is none."""
@@ -13,3 +15,11 @@ def listen(host: str, port: int) -> socket.socket:
         if error.errno == errno.EADDRINUSE:
             raise StartupError(f"Port {port} on {host} is in use. Stop what uses it, or pick another port.") from None
         raise StartupError(f"Cannot listen on {host} port {port}: {error.strerror}.") from None
+
+
+def doors(port: socket.socket) -> list[socket.socket]:
+    """One socket many times over, because uvloop accepts only one connection from each in a turn of its loop.
+
+    A busy loop turns slowly. With one door, callers would pile up in the kernel's queue, where nobody can refuse them.
+    """
+    return [port, *(port.dup() for _ in range(DOORS - 1))]
