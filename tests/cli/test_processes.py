@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import socket
+from pathlib import Path
 
 import psutil
 import pytest
@@ -11,6 +12,18 @@ import pytest
 from capgate.embedded.home import free_port
 from tests.cli.commands import Foreground, answers, complaint, dead_port, wait_until_gone, with_port
 from tests.support.client import ok
+
+
+def inheritable_ports(process):
+    port = next(each for each in process.net_connections() if each.status == psutil.CONN_LISTEN)
+    link = Path(f"/proc/{process.pid}/fd/{port.fd}")
+    doors = [each for each in link.parent.iterdir() if each.exists() and each.samefile(link)]
+    notes = [Path(f"/proc/{process.pid}/fdinfo/{door.name}").read_text() for door in doors]
+    return [note for note in notes if not int(re.search(r"flags:\s+(\d+)", note)[1], 8) & os.O_CLOEXEC]
+
+
+def test_what_an_api_process_starts_does_not_get_its_port(gateway):
+    assert not inheritable_ports(psutil.Process(gateway.apis[0].pid))
 
 
 def test_api_processes_on_one_port_share_their_counters_and_stop_cleanly(launch, tmp_path):
@@ -34,6 +47,7 @@ def test_api_processes_on_one_port_share_their_counters_and_stop_cleanly(launch,
             return re.findall(r'capgate_request_seconds_count\{.*status="401"\} (\S+)', metrics)
 
         serve.wait_for(lambda: refusals_counted() == ["2.0"])
+        assert [inheritable_ports(each) for each in pair] == [[], []]
         os.kill(serve.pid, signal.SIGTERM)
         assert serve.exit_status() == 0
         wait_until_gone(children)

@@ -18,6 +18,7 @@ from capgate.console import pages
 from capgate.console.rendering import Templates
 from capgate.infra.collector import lasting
 from capgate.infra.logs import configure_logs
+from capgate.infra.ports import keep_from_children
 from capgate.infra.settings import Settings
 from capgate.mcp.endpoint import open_endpoint
 from capgate.runtime.context import Runtime
@@ -27,6 +28,7 @@ from capgate.wiring import open_runtime
 def create_app() -> FastAPI:
     settings = Settings.load()
     configure_logs(settings)
+    keep_from_children()
     with lasting():
         return app_for(settings)
 

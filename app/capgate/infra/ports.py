@@ -1,5 +1,7 @@
 import errno
+import os
 import socket
+from contextlib import suppress
 
 from capgate.infra.errors import StartupError
 
@@ -23,3 +25,11 @@ def doors(port: socket.socket) -> list[socket.socket]:
     A busy loop turns slowly. With one door, callers would pile up in the kernel's queue, where nobody can refuse them.
     """
     return [port, *(port.dup() for _ in range(DOORS - 1))]
+
+
+def keep_from_children() -> None:
+    """uvloop hands a child every inheritable descriptor. A parser that had our port would keep it open after us."""
+    for descriptor in map(int, os.listdir("/dev/fd")):  # noqa: PTH208
+        if descriptor > 2:
+            with suppress(OSError):  # the listing's own is closed by now
+                os.set_inheritable(descriptor, False)
