@@ -326,3 +326,9 @@ def test_a_mapping_that_loads_can_spell_whatever_it_takes(load, keys):
         (mine,) = load(mapped("video.generate", f"prompt.to = 'p', seconds = {{ {table} }}")).models
         for asked in ({"prompt": "a"}, {"prompt": "a", "seconds": 4}):
             assert objections(mine, **asked) or json.loads(json.dumps(sent(mine, **asked)))["p"] == "a"
+
+
+def test_a_plugin_whose_name_ends_like_a_built_in_leaves_it_its_local_model():
+    plugin = replace(CAPABILITIES["web.read"], name="pdf.read")
+    models = {model.name: model.capability for model in config.shipped_models({**CAPABILITIES, "pdf.read": plugin})}
+    assert (models["local-read"], models["local-pdf-read"]) == ("web.read", "pdf.read")

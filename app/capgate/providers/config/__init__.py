@@ -72,16 +72,13 @@ def _shipped_with_local(capabilities: Mapping[str, AnyCapability]) -> Shipped:
 
 def _local_models(prices: Mapping[str, int]) -> dict[str, Entry]:
     """They are shipped models like any other, so that the file can change their prices or switch them off."""
-    entries: list[Entry] = [
-        {
-            "name": f"local-{capability.rpartition('.')[2]}",
-            "capability": capability,
-            "provider": LOCAL,
-            "credits": credits,
-        }
-        for capability, credits in prices.items()
-    ]
-    return {entry["name"]: entry for entry in entries}
+    entries: dict[str, Entry] = {}
+    for capability, credits in prices.items():
+        name = f"local-{capability.rpartition('.')[2]}"
+        if name in entries:  # by a built-in, or by an earlier plugin
+            name = f"local-{capability.replace('.', '-')}"
+        entries[name] = {"name": name, "capability": capability, "provider": LOCAL, "credits": credits}
+    return entries
 
 
 def variables_for(capability: str) -> list[str]:
