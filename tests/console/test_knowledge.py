@@ -10,6 +10,18 @@ def texts(tenant):
     return [(each["text"], each["actor"]) for each in tenant.succeed("memory.search", {})["memories"]]
 
 
+def test_a_form_that_is_sent_twice_runs_one_job(console, tenant):
+    job = tenant.finish("drive.list", {})
+    tenant.succeed("feedback.send", {"job_id": job["id"], "rating": "bad", "note": "Use metric units."})
+    page = console.page(f"/feedback?job_id={job['id']}")
+    for path, button in (("/feedback", {"rating": "good"}), ("/memories", {})):
+        (form,) = page.xpath("//main//form[@method = 'post'][@action = $path]", path=f"/console{path}")
+        for _ in range(2):
+            console.post(path, **{name: value for name, value in form.fields.items() if value}, **button)
+    ran = [each["capability"] for each in tenant.all("/v1/jobs")]
+    assert (ran.count("feedback.send"), ran.count("memory.save")) == (2, 1)
+
+
 def test_a_person_turns_feedback_into_a_memory_then_corrects_exports_and_deletes_it(gateway, tenant, browser_page):
     page, job = browser_page, tenant.finish("drive.list", {})
     tenant.succeed("feedback.send", {"job_id": job["id"], "rating": "bad", "note": "Use <i>metric</i> units."})

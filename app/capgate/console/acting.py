@@ -1,6 +1,5 @@
 """What a button does is a job of the owner's, which the policy binds and the audit shows like any other."""
 
-import secrets
 from typing import Any
 
 from fastapi import Response
@@ -23,12 +22,8 @@ async def act_and_show(view: OwnerView, capability: str, given: dict[str, Any]) 
     return view.redirect(f"/jobs/{job.id}")
 
 
-def new_form_key() -> str:
-    """For a form's field `once`, so that sending the form twice runs one job."""
-    return secrets.token_hex(16)
-
-
 async def run_once(view: OwnerView, capability: str, request: RunRequest) -> Job:
+    """A form that has the field `once` runs one job, however often it is sent."""
     once = view.form.get("once", "")[:64]
     return await service.run(view.rt, view.caller, capability, request, f"console-{once}" if once else None)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import secrets
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -40,7 +41,7 @@ class Templates:
         }
         # In assets' addresses, so that a browser can keep them until they change.
         edition = hashlib.sha256(b"".join(content for _, content in sorted(self.assets.items()))).hexdigest()[:12]
-        self._environment.globals["edition"] = edition
+        self._environment.globals |= {"edition": edition, "form_key": lambda: secrets.token_hex(16)}
 
     def render(self, name: str, values: Mapping[str, Any]) -> str:
         return self._environment.get_template(name).render(values)

@@ -2,7 +2,7 @@ from fastapi import APIRouter, Response
 
 from capgate.console import run_steps, showing
 from capgate.console.access import Owner, OwnerPage
-from capgate.console.acting import lead_to, new_form_key, run_once
+from capgate.console.acting import lead_to, run_once
 from capgate.console.job_rows import JobRows, RowQuery
 from capgate.console.view import PREFIX, parse
 from capgate.infra.errors import Conflict
@@ -48,7 +48,6 @@ async def job_page(view: Owner, job_id: str) -> Response:
         timeline=showing.timeline(events.data),
         next_cursor=events.next_cursor,
         undone_by=next((event.data["by"] for event in events.data if event.type == inverses.UNDONE), None),
-        once=new_form_key(),
     )
 
 

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Response
 from capgate.capabilities.memory import searching
 from capgate.capabilities.memory.repository import Memories
 from capgate.console.access import Owner, OwnerPage
-from capgate.console.acting import act, lead_to, new_form_key, run_once
+from capgate.console.acting import act, lead_to, run_once
 from capgate.console.view import PREFIX
 from capgate.runtime.jobs.schemas import RunRequest
 
@@ -18,7 +18,7 @@ async def memories_page(view: Owner) -> Response:
     ids = await searching.ranked(view.rt, view.tenant.id, asked)
     async with view.rt.db.connect(view.tenant.id) as db:
         found = await searching.page(db, asked, ids)
-    return await view.page("owner/memories.html", **dict(found), asked=asked, once=new_form_key())
+    return await view.page("owner/memories.html", **dict(found), asked=asked)
 
 
 @router.post("")
@@ -35,7 +35,7 @@ async def download_memories(view: Owner) -> Response:
 async def memory_page(view: Owner, memory_id: str) -> Response:
     async with view.rt.db.connect(view.tenant.id) as db:
         memory = await Memories(db).get(memory_id)
-    return await view.page("owner/memory.html", memory=memory, once=new_form_key())
+    return await view.page("owner/memory.html", memory=memory)
 
 
 @router.post("/{memory_id}")

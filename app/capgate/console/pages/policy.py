@@ -107,7 +107,7 @@ async def _editor(
         "owner/policy.html",
         status=fault.status if fault else 200,
         draft=draft,
-        edition=edition,
+        policy_edition=edition,
         is_draft=is_draft,
         fault=fault,
         warnings=warnings or [],

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Response
 
 from capgate.console import schema_form
 from capgate.console.access import Owner, OwnerPage
-from capgate.console.acting import lead_to, new_form_key, run_once
+from capgate.console.acting import lead_to, run_once
 from capgate.console.schema_form import FormField
 from capgate.console.view import PREFIX, parse
 from capgate.infra.errors import GatewayError, IdempotencyConflict
@@ -81,7 +81,6 @@ async def _form(
         quote=quoted,
         fault=fault,
         faults={field.key: _faults_in(field, fault.errors) for field in fields} if fault else {},
-        once=new_form_key(),
     )
 
 
