@@ -109,6 +109,8 @@ def test_an_article_cut_into_boxes_is_read_to_its_end():
         ("<img src='a.png' alt='A pump'><img src='dot.gif'>", "![A pump](https://docs.test/guide/a.png)"),
         ("<a href='/b'><h3>Card</h3><p>About it</p></a>", "### [Card](https://docs.test/b)\n\nAbout it"),
         ("<blockquote><p>one<p>two</blockquote>", "> one\n>\n> two"),
+        ("<p>2<sup>n</sup> on the 1<sup>st</sup>", "2^n on the 1st"),
+        ("<ol reversed><li>a<li>b</ol>", "2. a\n1. b"),
         ("<ol start=9><li>a</li><ul><li>b</ul><li>c</ol>", "9. a\n   - b\n10. c"),
         ("<pre><code class='language-md'>```\nx\n```</code></pre>", "````md\n```\nx\n```\n````"),
         ("<pre><div>if a:</div><div>  b<br></div><button>Copy</button></pre>", "```\nif a:\n  b\n```"),

@@ -19,6 +19,7 @@ _SPACES = re.compile(" {2,}")
 _LANGUAGE = re.compile(r"(?:^|\s)(?:language|lang|highlight-source|highlight)-(?!default|none)([\w+#-]+)")
 _LIST_ITEM = re.compile(r"(-|1\.) ")
 _LINKABLE = ("http://", "https://", "mailto:", "tel:", "ftp://")
+_EXPONENT = re.compile(r"[-−]?(\d+|[kn])")  # other letters end ordinals, as in 2e and 1o
 _PERMALINK = re.compile(r"[\s¶#§🔗\u200b]*")
 
 
@@ -79,8 +80,10 @@ class Markdown:
             elif blocks:
                 items.append(blocks)
         start = element.get("start", "")
-        first = int(start) if re.fullmatch("[0-9]{1,8}", start) else 1
-        written = [_item(f"{n}. " if element.tag == "ol" else "- ", item) for n, item in enumerate(items, first)]
+        step = 1 if element.get("reversed") is None else -1
+        first = int(start) if re.fullmatch("[0-9]{1,8}", start) else 1 if step > 0 else len(items)
+        marks = (f"{max(0, first + step * n)}. " if element.tag == "ol" else "- " for n in range(len(items)))
+        written = list(map(_item, marks, items))
         return ["\n".join(written)] if written else []
 
     def _cell(self, cell: HtmlElement) -> str:
@@ -126,7 +129,7 @@ class Markdown:
             return before + syntax.link(_one_line(words), address) + after
         if tag in _EMPHASIS and "\n" not in words and any(map(str.isalnum, words)):
             return f"{before}{mark}{words}{mark}{after}"
-        return f"^{text}" if tag == "sup" and words.lstrip("-−").isdigit() else text
+        return f"^{text}" if tag == "sup" and _EXPONENT.fullmatch(words) else text
 
     def _address(self, anchor: HtmlElement) -> str | None:
         address = absolute(self._base, anchor.get("href"))
