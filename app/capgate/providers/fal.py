@@ -77,7 +77,7 @@ class Fal:
         if answer.status == 200:
             if answer.json is None:
                 return queues.doubt(running, "it answered 200 with a body that we do not understand")
-            return _finished(answer, Reader.model_validate(running.state.get("reader", {})))
+            return _finished(answer, Reader.model_validate(running.state["reader"]))
         if answer.status in (400, 422):
             raise _failure(answer)
         if status.error or answer.status in (404, 410, 500):

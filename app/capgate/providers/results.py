@@ -29,7 +29,7 @@ def parts_read(capability: str) -> tuple[str, ...]:
 class Reader(BaseModel):
     """Stored with the running work, so that a result is read as its model stood at the submit."""
 
-    capability: str = ""
+    capability: str
     places: ResultMap = Field(default_factory=ResultMap)
 
     @classmethod
@@ -53,8 +53,7 @@ class Reader(BaseModel):
         if not isinstance(result, dict) or "url" in result:
             return _links(result)
         # By kind, so that a video's poster is not taken for the video.
-        kinds = [_MAKES[self.capability]] if self.capability in _MAKES else list(_MAKES.values())
-        names = [kind + ending for kind in kinds for ending in ("s", "", "_file", "_urls", "_url")]
+        names = [_MAKES[self.capability] + ending for ending in ("s", "", "_file", "_urls", "_url")]
         if usual := [_links(result[name]) for name in (*names, "output") if name in result]:
             return next(filter(None, usual), [])
         candidates = list(filter(None, map(_links, result.values())))

@@ -1,8 +1,8 @@
 import io
-import logging
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from capgate.content.pdf_check import opened
 from capgate.content.reading.addresses import web_links
 from capgate.content.reading.page import Page
 from capgate.infra.errors import UnsupportedType
@@ -14,21 +14,14 @@ _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi",
 
 
 def parse_pdf(url: str, content: bytes) -> Page:
-    from pypdf import PdfReader  # here, so that the servers need not load it
-
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it reports every flaw that it gets past
-    try:
-        reader = PdfReader(io.BytesIO(content))
-        # Many are encrypted only to forbid editing, and open with the empty password.
-        if reader.is_encrypted and not reader.decrypt(""):
-            raise UnsupportedType("The PDF is encrypted with a password.", hint="Find a copy that has no password.")
+    with opened(
+        io.BytesIO(content),
+        encrypted=UnsupportedType("The PDF is encrypted with a password.", hint="Find a copy that has no password."),
+        damaged=UnsupportedType("The PDF is damaged or cut short.", hint="Find a whole copy of it."),
+    ) as reader:
         texts = [page.extract_text().translate(_LIGATURES) for page in reader.pages]
         links = web_links(url, chain.from_iterable(_links(page) for page in reader.pages))
         title = reader.metadata and reader.metadata.title
-    except (UnsupportedType, MemoryError):
-        raise
-    except Exception:  # a broken file can make the reader raise anything
-        raise UnsupportedType("The PDF is damaged or cut short.", hint="Find a whole copy of it.") from None
     pages = ["\n".join(line.rstrip() for line in text.strip().splitlines()) for text in texts if text.strip()]
     if not pages:
         raise UnsupportedType(

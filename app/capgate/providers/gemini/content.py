@@ -13,6 +13,7 @@ from capgate.providers.gemini import inline
 from capgate.providers.gemini.api import Api, seconds_in
 from capgate.providers.segments import Word, segments_of
 from capgate.providers.wire import Answer
+from capgate.runtime.artifacts import data_uri
 from capgate.runtime.catalog.provider import Finished, VendorFailed, VendorRefused, Work
 
 _MAKES = {"image.generate": "image", "image.edit": "image", "audio.speak": "audio"}
@@ -93,7 +94,7 @@ def request_body(capability: str, request: dict[str, Any]) -> dict[str, Any]:
         config |= {"responseMimeType": "application/json", "responseJsonSchema": config.pop("schema")}
 
     files = config.pop("media", [])
-    blobs = map(inline.split, [files] if isinstance(files, str) else files)
+    blobs = map(data_uri.split, [files] if isinstance(files, str) else files)
     parts: list[dict[str, Any]] = [{"inlineData": {"mimeType": type_, "data": digits}} for type_, digits in blobs]
     if "text" in config:
         parts.append({"text": config.pop("text")})

@@ -11,12 +11,6 @@ from capgate.runtime.catalog.provider import VendorFailed
 USUAL_RATE = 24_000
 
 
-def split(file: str) -> tuple[str, str]:
-    """The media type and the base64 of one of our own data URIs."""
-    header, _, digits = file.partition(",")
-    return header.removeprefix("data:").removesuffix(";base64"), digits
-
-
 async def as_file(media_type: str, digits: str, *, rate: int | None = None, channels: int | None = None) -> str:
     """A data URI. Speech comes as bare samples, which no player opens, so those are put in a WAV file."""
     file = f"data:;base64,{digits}"

@@ -11,6 +11,7 @@ from capgate.providers.gemini import inline
 from capgate.providers.gemini.api import Api, failure, is_refusal
 from capgate.providers.queues import WAITING, WORKING, ask_again, doubt, still_running
 from capgate.providers.wire import Answer
+from capgate.runtime.artifacts import data_uri
 from capgate.runtime.catalog.provider import Finished, Running, VendorError, VendorFailed, VendorRefused, Work
 
 _MAKES = {"video.generate": "video", "music.generate": "audio"}
@@ -60,7 +61,7 @@ def request_body(capability: str, upstream: str | None, request: dict[str, Any])
     given = [{"type": "text", "text": text}]
     body: dict[str, Any] = {"model": upstream, "input": [{"type": "user_input", "content": given}], "background": True}
     if image := wanted.pop("image", None):
-        media_type, digits = inline.split(image)
+        media_type, digits = data_uri.split(image)
         given.insert(0, {"type": "image", "mime_type": media_type, "data": digits})
         # Left to itself, the model may take the image for a reference.
         body["generation_config"] = {"video_config": {"task": "image_to_video"}}

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from capgate.providers.openai.calls import post
 from capgate.providers.transfer import sent_as
 from capgate.providers.wire import Account
+from capgate.runtime.artifacts import data_uri
 from capgate.runtime.catalog.provider import Finished, VendorFailed, VendorRefused, Work
 
 _AUDIO_FORMATS = {"audio/wav": "wav", "audio/mpeg": "mp3"}
@@ -62,13 +63,13 @@ async def write(account: Account, work: Work) -> Finished:
 
 
 def _part_for(uri: str, number: int) -> dict[str, Any]:
-    media_type = uri[len("data:") : uri.index(";")]
+    media_type, digits = data_uri.split(uri)
     if media_type.startswith("image/"):
         return {"type": "image_url", "image_url": {"url": uri}}
     if media_type == "application/pdf":
         return {"type": "file", "file": {"filename": f"source-{number}.pdf", "file_data": uri}}
     if format := _AUDIO_FORMATS.get(media_type):
-        return {"type": "input_audio", "input_audio": {"data": uri.partition(",")[2], "format": format}}
+        return {"type": "input_audio", "input_audio": {"data": digits, "format": format}}
     raise VendorFailed(f"its entry accepts {media_type}, which a chat completion cannot hold")
 
 

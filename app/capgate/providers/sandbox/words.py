@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Sequence
 
+from capgate.runtime.artifacts import data_uri
+
 _SOURCE = re.compile(r'<source-(\w+) number="(\d+)">\n.*?\n\n(.*?)\n</source-\1>', re.DOTALL)
 _SENTENCE = re.compile(r"\w[\w,'’-]*(?: [\w,'’-]+){4,40}")
 
@@ -12,7 +14,7 @@ TRANSCRIPT = "[Sample] This is a sample from the capgate sandbox, not a transcri
 
 def description(sources: Sequence[str]) -> str:
     """`sources` are data URIs."""
-    types = ", ".join(source.removeprefix("data:").partition(";")[0] for source in sources)
+    types = ", ".join(data_uri.split(source)[0] for source in sources)
     return f"[Sample] This is a sample from the capgate sandbox: no model has looked at what you sent ({types})."
 
 

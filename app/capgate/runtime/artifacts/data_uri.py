@@ -35,3 +35,9 @@ def decode(text: str) -> DataUri:
 
 def encode(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def split(encoded: str) -> tuple[str, str]:
+    """The media type and the base64 of what `encode` made."""
+    header, _, digits = encoded.partition(",")
+    return header.removeprefix("data:").removesuffix(";base64"), digits
