@@ -1,8 +1,9 @@
 """What a call costs as its tenant's past jobs pile up."""
 
-import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from statistics import median
 
 from benchmarks.bench import EVERY_LIMIT
 from benchmarks.meters import MB, cpu_seconds
@@ -13,7 +14,7 @@ from tests.support.client import Tenant
 from tests.support.gateway import Gateway, query
 from tests.support.vendors import Vendors
 
-ROUNDS = 3
+ROUNDS = 9
 # A statement that went through 100,000 jobs, even by their smallest index, would read several times as many.
 MOST_PAGES = 100
 
@@ -46,23 +47,54 @@ SELECT (SELECT count(*) FROM jobs), (SELECT count(*) FROM events),
 """
 
 
+@dataclass
+class History:
+    gateway: Gateway
+    tenant: Tenant
+    title: str
+    api_ms: list[float] = field(default_factory=list)
+    postgres_ms: list[float] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+
+    def play_round(self, calls: int) -> None:
+        pids = self.gateway.apis[0].pid, self.gateway.services.postgres.child.pid
+        before = [cpu_seconds(pid) for pid in pids]
+        self.seconds += time_searches(self.tenant, calls, connections=1)
+        for rounds, pid, spent in zip((self.api_ms, self.postgres_ms), pids, before, strict=True):
+            rounds.append((cpu_seconds(pid) - spent) * 1000 / calls)
+
+    def report(self) -> None:
+        print(self.title)
+        show("CPU per call", f"{median(self.api_ms):.2f} ms in the API, {median(self.postgres_ms):.2f} ms in Postgres")
+        show("latency", spread(self.seconds))
+
+
 def measure(gateway: Gateway, vendors: Vendors, *, small: bool) -> None:
-    sizes, calls = ((1_000, 10_000), 10) if small else ((100_000, 1_000_000), 300)
+    """Two gateways take turns, so that a change in the machine's speed reaches both."""
+    jobs, calls = (1_000, 20) if small else (100_000, 150)
+    (folder := gateway.folder / "shorter").mkdir()
+    with Gateway(gateway.services, folder, vendors.config(), hurried=False, forked=False) as second:
+        short, long = _history(second, jobs), _history(gateway, 10 * jobs)
+        for each in (short, long):
+            time_searches(each.tenant, calls, connections=1)
+        for _ in range(ROUNDS):
+            short.play_round(calls)
+            long.play_round(calls)
+    short.report()
+    long.report()
+    api, postgres = median(long.api_ms) / median(short.api_ms), median(long.postgres_ms) / median(short.postgres_ms)
+    show("against the shorter history", f"{api:.2f} times the API's CPU, {postgres:.2f} times Postgres's")
+    _check_plans(gateway, long.tenant)
+
+
+def _history(gateway: Gateway, size: int) -> History:
     tenant = gateway.tenant(**EVERY_LIMIT)
-    model = tenant.finish("web.search", {"query": "kites"})["id"]
-    for had, size in zip((0, *sizes), sizes, strict=False):
-        began = time.monotonic()
-        _add_past_jobs(gateway, model, had + 1, size)
-        ((jobs, events, stored),) = gateway.sql(_STORED)
-        print(
-            f"A search by a tenant with {jobs:,} past jobs and {events:,} events "
-            f"({stored / MB:,.0f} MB, added in {time.monotonic() - began:.0f} s)"
-        )
-        _cost(gateway, tenant, calls)
-    _check_plans(gateway, tenant)
+    _add_past_jobs(gateway, tenant.finish("web.search", {"query": "kites"})["id"], size)
+    ((jobs, events, stored),) = gateway.sql(_STORED)
+    return History(gateway, tenant, f"A search after {jobs:,} jobs and {events:,} events ({stored / MB:,.0f} MB)")
 
 
-def _add_past_jobs(gateway: Gateway, model: str, first: int, last: int) -> None:
+def _add_past_jobs(gateway: Gateway, model: str, count: int) -> None:
     """Copies of a real job and its events."""
     # As a replica, Postgres does not look up each row's tenant.
     url = gateway.environment["CAPGATE_DATABASE_URL"] + "?session_replication_role=replica"
@@ -72,29 +104,15 @@ def _add_past_jobs(gateway: Gateway, model: str, first: int, last: int) -> None:
         statement = f"""
             WITH model AS MATERIALIZED (SELECT * FROM {table} WHERE {originals})
             INSERT INTO {table} ({", ".join(columns)}) SELECT {", ".join(changes.get(name, name) for name in columns)}
-            FROM generate_series($2::int, $3::int) n, model
+            FROM generate_series(1, $2::int) n, model
         """
-        query(url, statement, model, first, last)
+        query(url, statement, model, count)
         query(url, f"VACUUM ANALYZE {table}")  # or autovacuum would do it during the rounds
 
     with ThreadPoolExecutor() as threads:
         originals = ("id = $1", "job_id = $1 AND type IN ('job.queued', 'job.succeeded')")
         list(threads.map(copy, ("jobs", "events"), originals, (_JOB, _EVENT)))
     gateway.sql("CHECKPOINT")
-
-
-def _cost(gateway: Gateway, tenant: Tenant, calls: int) -> None:
-    pids = {"the API": gateway.apis[0].pid, "Postgres": gateway.services.postgres.child.pid}
-    time_searches(tenant, calls // 3, connections=1)
-    spent: dict[str, list[float]] = {name: [] for name in pids}
-    times = []
-    for _ in range(ROUNDS):
-        before = {name: cpu_seconds(pid) for name, pid in pids.items()}
-        times += time_searches(tenant, calls, connections=1)
-        for name, pid in pids.items():
-            spent[name].append((cpu_seconds(pid) - before[name]) * 1000 / calls)
-    show("CPU per call", ", ".join(f"{statistics.median(rounds):.2f} ms in {name}" for name, rounds in spent.items()))
-    show("latency", spread(times))
 
 
 def _check_plans(gateway: Gateway, tenant: Tenant) -> None:
