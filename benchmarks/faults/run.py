@@ -21,7 +21,7 @@ CLIENTS = 128
 # Production's mechanisms on a shorter clock. Retries still outlast any outage, as they do there.
 SETTINGS = {
     "lease_seconds": LEASE_SECONDS,
-    "database_idle_seconds": LEASE_SECONDS,
+    "idle_transaction_seconds": LEASE_SECONDS,
     "sweep_seconds": 0.25,
     "poll_seconds": 0.5,
     "breaker_seconds": 1,

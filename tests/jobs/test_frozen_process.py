@@ -10,7 +10,7 @@ WAITING = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND w
 
 
 def test_a_process_frozen_with_a_tenants_lock_does_not_keep_it(launch):
-    gateway = launch(apis=2, workers=0, database_idle_seconds=2)
+    gateway = launch(apis=2, workers=0, idle_transaction_seconds=2)
     tenant = gateway.tenant()
     with asyncio.Runner() as loop, ThreadPoolExecutor() as threads:
         ahead = loop.run(asyncpg.connect(gateway.environment["CAPGATE_DATABASE_URL"]))

@@ -29,6 +29,8 @@ from capgate.infra.turns import Turns
 
 log = structlog.get_logger()
 
+FollowUp = Callable[[], Awaitable[object] | None]
+
 # The newest migration that this code needs.
 SCHEMA_REVISION = "0015"
 
@@ -149,9 +151,9 @@ class TenantConnection:
 
 @dataclass
 class TenantTransaction(TenantConnection):
-    follow_ups: list[Callable[[], Awaitable[object] | None]] = field(default_factory=list)
+    follow_ups: list[FollowUp] = field(default_factory=list)
 
-    def after_commit(self, action: Callable[[], Awaitable[object] | None]) -> None:
+    def after_commit(self, action: FollowUp) -> None:
         """Tell others what was committed. This may be lost, so the sweeper must be able to make up for it."""
         self.follow_ups.append(action)
 
@@ -169,16 +171,16 @@ class TenantTransaction(TenantConnection):
         await driver.execute("RELEASE SAVEPOINT part")
 
 
-async def _follow_up(tx: TenantTransaction) -> None:
+async def follow_up(tenant_id: str, actions: Sequence[FollowUp]) -> None:
     """All at once, so that a silent Redis is waited for once. Nothing is raised: the work is committed."""
     pending = []
-    for action in tx.follow_ups:
-        with _logging_failure(tx.tenant_id):
+    for action in actions:
+        with _logging_failure(tenant_id):
             if (begun := action()) is not None:
                 pending.append(begun)
 
     async def see_through(begun: Awaitable[object]) -> None:
-        with _logging_failure(tx.tenant_id):
+        with _logging_failure(tenant_id):
             await begun
 
     await (see_through(pending[0]) if len(pending) == 1 else asyncio.gather(*map(see_through, pending)))
@@ -202,7 +204,7 @@ class Database:
         self._turns = Turns(sys.maxsize, share=3)
         self.backlog = Backlog(settings.overload_seconds)
         # Or a frozen process would keep its locks, and hold up a tenant on every other. LOCAL, for PgBouncer.
-        idle_ms = math.ceil(settings.database_idle_seconds * 1000)
+        idle_ms = math.ceil(settings.idle_transaction_seconds * 1000)
         self._begin = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {idle_ms}"
         self.batches = Batches()
 
@@ -240,7 +242,7 @@ class Database:
                 connection = await held.enter_async_context(self.across_tenants(transaction=True))
             tx = TenantTransaction(connection, tenant_id)
             yield tx
-        await _follow_up(tx)
+        await follow_up(tenant_id, tx.follow_ups)
 
     async def revision(self) -> str | None:
         """The last migration applied, or None in an empty database."""

@@ -101,7 +101,7 @@ class DatabaseSettings(BaseSettings):
 
     database_url: Annotated[SecretStr, url_of("postgresql", "postgres", "postgresql+asyncpg")]
     database_pool_size: PositiveInt = 8
-    database_idle_seconds: float = Field(15, gt=0, le=24 * 3600)
+    idle_transaction_seconds: float = Field(15, gt=0, le=24 * 3600)
     overload_seconds: PositiveFloat = 5
 
     @model_validator(mode="before")

@@ -104,6 +104,8 @@ class Lease:
             async with locked(self._rt.db, self.job.tenant_id) as tx:
                 stored = await self._still_ours(tx)
                 more, total = credits - stored.reserved, credits
+                if not more:  # an earlier try was committed, though we never heard
+                    return None
                 if stored.parent_id:
                     parent = await Jobs(tx).get(stored.parent_id)
                     total = parent.children_reserved + more

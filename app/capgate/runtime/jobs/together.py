@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 from capgate.infra.errors import DatabaseUnavailable
+from capgate.infra.postgres import FollowUp, follow_up
 from capgate.runtime.context import Runtime
 from capgate.runtime.tenants.lock import LockedTenant, locked
 
@@ -35,26 +36,41 @@ async def together(rt: Runtime, tenant_id: str, work: Work[Item, R], item: Item)
 
 
 async def _commit(rt: Runtime, tenant_id: str, parts: list[_Part]) -> list[Any]:
+    # Kept for the end, so that a silent Redis is waited for once, also where the parts go alone.
+    follow_ups: list[FollowUp] = []
+
+    async def attempt(group: list[_Part]) -> list[Any]:
+        try:
+            async with locked(rt.db, tenant_id) as tx:
+                results = await _results_of(rt, tx, group)
+                earned = tx.follow_ups.copy()
+                tx.follow_ups.clear()
+        except DatabaseUnavailable:
+            raise  # it may have been committed
+        except Exception as error:
+            return [error] if len(group) == 1 else await one_by_one()
+        follow_ups.extend(earned)
+        return results
+
+    async def one_by_one() -> list[Any]:
+        outcomes: list[Any] = []
+        try:
+            for part in parts:
+                outcomes += await attempt([part])
+        except DatabaseUnavailable as outage:
+            outcomes += [outage] * (len(parts) - len(outcomes))
+        return outcomes
+
+    outcomes = await attempt(parts)
+    await follow_up(tenant_id, follow_ups)
+    return outcomes
+
+
+async def _results_of(rt: Runtime, tx: LockedTenant, parts: list[_Part]) -> list[Any]:
     places_by_work = defaultdict(list)
     for place, (work, _) in enumerate(parts):
         places_by_work[work].append(place)
     results: dict[int, Any] = {}
-    try:
-        async with locked(rt.db, tenant_id) as tx:
-            for work, places in places_by_work.items():
-                results |= zip(places, await work(rt, tx, [parts[place][1] for place in places]), strict=True)
-    except DatabaseUnavailable:
-        raise  # it may have been committed
-    except Exception as error:
-        return [error] if len(parts) == 1 else await _one_by_one(rt, tenant_id, parts)
+    for work, places in places_by_work.items():
+        results |= zip(places, await work(rt, tx, [parts[place][1] for place in places]), strict=True)
     return [results[place] for place in range(len(parts))]
-
-
-async def _one_by_one(rt: Runtime, tenant_id: str, parts: list[_Part]) -> list[Any]:
-    outcomes: list[Any] = []
-    try:
-        for part in parts:
-            outcomes += await _commit(rt, tenant_id, [part])
-    except DatabaseUnavailable as outage:
-        outcomes += [outage] * (len(parts) - len(outcomes))
-    return outcomes

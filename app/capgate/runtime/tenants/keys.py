@@ -21,6 +21,7 @@ from capgate.runtime.tenants.lock import locked
 from capgate.runtime.tenants.schemas import Caller, KeyKind, KeyRotation, NewKey, Tenant
 from capgate.runtime.tenants.tables import keys, tenants
 
+_LEAST_PATIENCE = 5  # however soon the operator wants overload refused, a slow answer is no outage
 _ACTORS = {KeyKind.API: Actor.API_KEY, KeyKind.OWNER: Actor.OWNER}
 _HOLDER = (
     sa.select(tenants, keys.c.kind)
@@ -60,7 +61,7 @@ async def authenticate(db: Database, key: str) -> tuple[Tenant, Actor]:
 
     async def look_up(askers: list[None]) -> list[tuple[Tenant, Actor] | None]:
         # A dead connection must not hold up all who use this key for as long as a statement may take.
-        async with db.across_tenants() as connection, asyncio.timeout(db.backlog.patience):
+        async with db.across_tenants() as connection, asyncio.timeout(max(_LEAST_PATIENCE, db.backlog.patience)):
             rows = await _FIND_HOLDER.rows(connection, {"hash": key_hash})
         return [(Tenant.model_validate(dict(rows[0])), _ACTORS[rows[0]["kind"]]) if rows else None] * len(askers)
 
