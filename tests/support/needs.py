@@ -1,4 +1,4 @@
-"""What a test may lack. It then skips with the reason; `.ci/run` provides everything, and fails on a skip."""
+"""What a test may lack. It then skips with the reason; `.ci/run` installs the programs, and fails on a skip."""
 
 import functools
 import json
