@@ -12,7 +12,7 @@ from capgate.cli.client.errors import ClientError
 DEEPEST = 200  # no gateway takes more
 Trail = tuple[str, ...]
 
-_JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[{}\[\]]|[^\s,:"{}\[\]]+')
+_JSON_TOKEN = re.compile(r'("(?>(?:[^"\\]++|\\.)*)")(\s*:)?|[{}\[\]]|[^\s,:"{}\[\]]+')
 
 
 @dataclass

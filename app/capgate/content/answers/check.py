@@ -12,15 +12,15 @@ from capgate.content.answers.quotes import Quotable, is_substantial, plain
 LONGEST_QUOTE = 2000
 MOST_CITATIONS = 100
 
-_BLOCK_QUOTE = r"^(?:[ \t]|[-*+] |[0-9]+[.)] )*+>"  # in a list too
+_BLOCK_QUOTE = r"^(?>(?:[ \t]|[-*+] |[0-9]+[.)] )*)>"  # in a list too
 _PAIRS = (("“", "”"), ("„", "“”"), ("«", "»"), ("»", "«"), ("「", "」"), ("『", "』"))
 
 
 def _between(opening: str, closing: str) -> str:
     """Within a paragraph. It stops at a mark that is never closed, so many of those do not each scan to the end."""
     sign = rf"[^{opening}{closing}\n]|\n(?!\s*\n)"
-    nested = "" if opening == closing else f"|{opening}(?:{sign})*+[{closing}]"
-    return f"{opening}(?:{sign}{nested})++[{closing}]"
+    nested = "" if opening == closing else f"|{opening}(?>(?:{sign})*)[{closing}]"
+    return f"{opening}(?>(?:{sign}{nested})+)[{closing}]"
 
 
 _QUOTATION = re.compile(

@@ -11,8 +11,8 @@ from capgate.content.answers.draft import GAP
 from capgate.content.answers.prose import outside_code, parse
 
 LINK = (
-    r"(?<!\\)\[(?P<label>(?:\\.|[^\[\]\\]|\[[^\[\]]*\])*+)\]"
-    r"\(\s*+<?(?P<to>(?:[^\s()<>]|\([^\s()]*\))*+)>?(?:\s++\"[^\"]*\")?\s*+\)"
+    r"(?<!\\)\[(?P<label>(?>(?:\\.|[^\[\]\\]|\[[^\[\]]*\])*))\]"
+    r"\(\s*+<?(?P<to>(?>(?:[^\s()<>]|\([^\s()]*\))*))>?(?:\s++\"[^\"]*\")?\s*+\)"
 )
 
 _LINK_OR_ADDRESS = re.compile(

@@ -15,9 +15,9 @@ Place = tuple[str | int, ...]
 MOST_CHARACTERS = 250_000
 """Of all the `${{ … }}` in one value: parsing is far dearer than copying text."""
 
-_QUOTED = "|".join(rf"{quote}(?:[^{quote}\\]|\\.)*+{quote}" for quote in "'\"`")
+_QUOTED = "|".join(rf"{quote}(?>(?:[^{quote}\\]++|\\.)*){quote}" for quote in "'\"`")
 _QUOTATION = re.compile(_QUOTED, re.DOTALL)
-_UP_TO_A_BRACE = re.compile(rf"""(?:[^{{}}$'"`]+|{_QUOTED})*+""", re.DOTALL)
+_UP_TO_A_BRACE = re.compile(rf"""(?>(?:[^{{}}$'"`]+|{_QUOTED})*)""", re.DOTALL)
 _ROOT = rf"(?<![\w.-])(?:{'|'.join(ROOTS)})"
 _NAMES_A_ROOT = re.compile(rf"{_ROOT}(?![\w-])")
 _STARTS_A_PATH = re.compile(rf"{_ROOT}(?:\.\S|\[)")
