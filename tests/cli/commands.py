@@ -102,7 +102,7 @@ class Foreground(Child):
                     found[process] = process.name()
         return found
 
-    def exit_status(self):
+    def wait_for_exit(self):
         return self._process.wait(120)
 
     def __enter__(self):

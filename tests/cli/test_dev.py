@@ -40,7 +40,7 @@ def test_the_main_job_runs_and_is_all_there_after_a_restart(tmp_path, receiver):
 
         children = dev.descendants()
         os.kill(dev.pid, signal.SIGINT)
-        assert dev.exit_status() == 0
+        assert dev.wait_for_exit() == 0
         wait_until_gone(children)
 
     # From a shell that has loaded the env file, and on another port: links must follow.
@@ -53,7 +53,7 @@ def test_the_main_job_runs_and_is_all_there_after_a_restart(tmp_path, receiver):
 
         children = again.descendants()
         os.kill(again.pid, signal.SIGTERM)
-        assert again.exit_status() == 0
+        assert again.wait_for_exit() == 0
         wait_until_gone(children)
 
 
@@ -73,7 +73,7 @@ def test_it_starts_with_working_keys_however_the_last_run_ended(tmp_path):
 
         children = second.descendants()
         next(child for child, name in children.items() if name == "valkey-server").kill()
-        assert second.exit_status() == 1
+        assert second.wait_for_exit() == 1
         assert "capgate: Valkey was killed by signal 9" in second.output
         wait_until_gone(children)
 

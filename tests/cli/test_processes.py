@@ -49,7 +49,7 @@ def test_api_processes_on_one_port_share_their_counters_and_stop_cleanly(launch,
         serve.wait_for(lambda: refusals_counted() == ["2.0"])
         assert [inheritable_ports(each) for each in pair] == [[], []]
         os.kill(serve.pid, signal.SIGTERM)
-        assert serve.exit_status() == 0
+        assert serve.wait_for_exit() == 0
         wait_until_gone(children)
     assert "Traceback" not in serve.output
     assert not list(tmp_path.glob("capgate-*"))

@@ -28,11 +28,11 @@ def test_the_production_processes_run_from_the_env_file_alone(tmp_path):
             worker.wait_for(lambda: "worker started" in worker.output)
             created = ok(Client(http, url, env["CAPGATE_ADMIN_TOKEN"]).post("/v1/admin/tenants", {"name": "acme"}), 201)
             assert Tenant(http, url, created).upload(b"hello")["size"] == 5
-        assert (api.exit_status(), worker.exit_status()) == (0, 0)
+        assert (api.wait_for_exit(), worker.wait_for_exit()) == (0, 0)
 
         children = services.descendants()
         os.kill(services.pid, signal.SIGTERM)
-        assert services.exit_status() == 0
+        assert services.wait_for_exit() == 0
         wait_until_gone(children)
 
 

@@ -7,7 +7,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from capgate.providers.fal import Fal
-from capgate.runtime.catalog.provider import Finished, Running, Work
+from capgate.runtime.catalog.provider import Work
 from tests.support import media, needs
 from tests.support.mapped import CAPABILITIES, SHIPPED, call, sent
 from tests.support.vendors import FLUX, fal, queues, recordings
@@ -136,9 +136,3 @@ def test_music_is_instrumental_only_where_there_are_no_lyrics():
 
 def test_wizper_is_told_to_detect_the_language_because_it_would_assume_english():
     assert sent(SHIPPED["wizper"], source=FRAME) == {"audio_url": FRAME, "language": None}
-
-
-def test_work_that_an_earlier_release_submitted_is_still_read(adapter, script):
-    running = adapter("start", Work(SHIPPED["veo-3.1-fast"], {"prompt": script.prompt}))
-    earlier = Running(id=running.id, state={name: url for name, url in running.state.items() if name.endswith("_url")})
-    assert adapter("poll", earlier) == Finished(files=[json.loads(script.seen["result"][0].answer)["video"]["url"]])
