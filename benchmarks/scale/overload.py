@@ -28,7 +28,7 @@ class Call:
 
 
 def measure(gateway: Gateway, vendors: Vendors, *, small: bool) -> None:
-    calls, seconds, crowd = (20, 1, 2) if small else (400, 24, 20)
+    calls, seconds, crowd = (20, 1, 2) if small else (400, 60, 20)
     tenants = [gateway.tenant(**EVERY_LIMIT, pending_jobs=10**9) for _ in range(crowd)]
     time_searches(tenants[0], calls // 4, connections=16)
     began = time.monotonic()

@@ -8,7 +8,7 @@ import pytest
 import uvloop
 
 from capgate.infra import ports
-from capgate.infra.backlog import CROWD, Backlog
+from capgate.infra.backlog import CROWD, EVERYONE, Backlog
 from capgate.infra.errors import Overloaded
 from tests.support.client import ok, refusal
 from tests.support.waiting import eventually
@@ -28,23 +28,43 @@ def test_only_a_line_whose_oldest_waiter_has_waited_too_long_is_full():
     backlog.require_room("a")
 
 
+def join(waiters, backlog, line, count):
+    for _ in range(count):
+        waiters.enter_context(backlog.waiting(line))
+
+
 def test_a_crowd_is_given_less_time_and_a_bystander_is_not():
     time = [0]
     backlog = Backlog(5, lambda: time[0])
     with ExitStack() as waiters:
-        for _ in range(CROWD):
-            waiters.enter_context(backlog.waiting("a"))
+        join(waiters, backlog, EVERYONE, 10 * CROWD)
+        join(waiters, backlog, "a", CROWD)
         time[0] = 1
         backlog.require_room("a")
-        with backlog.waiting("b"):
-            time[0] = 2
-            backlog.require_room("b")
-            with pytest.raises(Overloaded):
-                backlog.require_room("a")
-        for _ in range(CROWD):
-            waiters.enter_context(backlog.waiting())
-        time[0] = 3
+        join(waiters, backlog, "b", 16)
+        backlog.require_room("a")
+        time[0] = 2
+        backlog.require_room("b")
         backlog.require_room()
+        with pytest.raises(Overloaded):
+            backlog.require_room("a")
+
+
+def test_a_lasting_crowd_of_many_tenants_is_turned_away_though_each_waiter_is_new():
+    time = [0]
+    backlog = Backlog(5, lambda: time[0])
+    with ExitStack() as newer:
+        with ExitStack() as older:
+            join(older, backlog, "gone", CROWD + 1)
+            time[0] = 1
+            for tenant in range(20):
+                join(newer, backlog, str(tenant), 6)
+        with pytest.raises(Overloaded):
+            backlog.require_room("7")
+        backlog.require_room("another")
+    with ExitStack() as burst:
+        join(burst, backlog, "7", 10 * CROWD)
+        backlog.require_room("7")
 
 
 def test_callers_who_connected_while_the_loop_was_busy_are_all_accepted_within_a_few_turns():

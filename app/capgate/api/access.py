@@ -4,6 +4,7 @@ The key is checked before the body is read: a stranger cannot make the gateway p
 """
 
 from collections.abc import Callable, Coroutine
+from contextlib import nullcontext
 from typing import Annotated, Any, ClassVar
 
 import structlog
@@ -81,12 +82,14 @@ class TenantRoute(PublicRoute):
             raise Forbidden("The admin token is not a tenant's key.", hint="Use a tenant's API key or owner key.")
         rt.db.backlog.require_room()
         tenant, actor = await authenticate(rt.db, key)
-        if request.method != "GET":  # a read takes no turn at the tenant's lock
+        is_read = request.method == "GET"  # which takes no turn at the tenant's lock
+        if not is_read:
             rt.db.backlog.require_room(tenant.id)
         structlog.contextvars.bind_contextvars(tenant_id=tenant.id)
         working_for.set(tenant.id)
         tenant.require_active()
-        await _count_request(rt, request, tenant)
+        with nullcontext() if is_read else rt.db.backlog.waiting(tenant.id):
+            await _count_request(rt, request, tenant)
         request.state.caller = Caller(
             tenant,
             actor,

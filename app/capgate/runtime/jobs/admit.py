@@ -101,7 +101,8 @@ async def _accept(rt: Runtime, tenant: Tenant, plan: Plan, job: JobRecord) -> tu
     hold = (tenant.id, quotas_on(tenant.limits, job.capability), job.day, job.hold_name)
     held = False
     try:
-        await rt.quotas.hold(*hold)
+        with rt.db.backlog.waiting(tenant.id):
+            await rt.quotas.hold(*hold)
         held = True
         return await _commit(rt, tenant, plan, job), True
     except (GatewayError, LeaseLost):
