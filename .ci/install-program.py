@@ -1,6 +1,7 @@
 """Installs a package of conda-forge into a folder: install-program.py PACKAGE FOLDER."""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -12,3 +13,4 @@ async def install(package, prefix):
 
 
 asyncio.run(install(*sys.argv[1:]))
+os._exit(0)  # a thread of rattler's may still be in Python, and would abort an orderly exit
