@@ -198,3 +198,10 @@ def test_an_approval_is_for_the_site_that_was_shown_and_not_for_another_of_its_n
     deploy(tenant, {"index.html": "another site"}, publish=False)
     for job in waiting:
         assert approve(tenant, job)["error"]["detail"].endswith("it is not the same site.")
+
+
+def test_what_is_built_for_an_owners_waiting_deploy_is_the_owners(gateway, tenant):
+    ask_before_publishing(tenant)
+    ask(tenant.owner, "page.deploy", PAGE)
+    made = gateway.sql("SELECT DISTINCT actor FROM artifacts WHERE tenant_id = $1", tenant.id)
+    assert [row["actor"] for row in made] == ["owner"]

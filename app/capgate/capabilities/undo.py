@@ -66,10 +66,10 @@ def _ways(capabilities: Iterable[AnyCapability]) -> Sequence[Sequence[Act]]:
     return [[Act(UNDO.name, each.effect), Act(each.name, each.effect)] for each in writes]
 
 
-async def _pin(rt: Runtime, tenant_id: str, given: JobUndoInput, will_wait: bool) -> Pins:
+async def _pin(rt: Runtime, caller: Caller, given: JobUndoInput, will_wait: bool) -> Pins:
     if not will_wait:
         return Pins()
-    return Pins(facts={"summary": _in_words(rt, await _find(rt, tenant_id, given))})
+    return Pins(facts={"summary": _in_words(rt, await _find(rt, caller.tenant.id, given))})
 
 
 def _in_words(rt: Runtime, plan: undo.Plan) -> str:

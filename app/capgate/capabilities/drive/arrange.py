@@ -26,6 +26,7 @@ from capgate.runtime.jobs.run import Run
 from capgate.runtime.jobs.summary import named
 from capgate.runtime.policy.bounds import require_readable, require_writable
 from capgate.runtime.tenants.lock import LockedTenant
+from capgate.runtime.tenants.schemas import Caller
 
 TIME_LIMIT = 5 * 60
 
@@ -102,11 +103,11 @@ async def arrange(run: Run, given: _OneTarget) -> Write[DrivePathsOutput]:
     return Write(apply)
 
 
-async def pin(rt: Runtime, tenant_id: str, given: _OneTarget, awaits_approval: bool) -> Pins:
+async def pin(rt: Runtime, caller: Caller, given: _OneTarget, awaits_approval: bool) -> Pins:
     """Nobody is asked to approve what cannot be done: its error refuses the job."""
     if not awaits_approval:
         return Pins()
-    async with rt.db.connect(tenant_id) as db:
+    async with rt.db.connect(caller.tenant.id) as db:
         wanted = await given.plan(db)
         return await shown.pin(db, wanted, files=len(_written(wanted) or wanted))
 

@@ -9,6 +9,7 @@ from capgate.runtime.catalog.intent import Pins, Reach
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs.run import Run
 from capgate.runtime.jobs.summary import named
+from capgate.runtime.tenants.schemas import Caller
 
 
 class DriveReadInput(Input):
@@ -40,10 +41,10 @@ async def read(run: Run, given: DriveReadInput) -> DriveReadOutput:
     )
 
 
-async def pin(rt: Runtime, tenant_id: str, given: DriveReadInput, awaits_approval: bool) -> Pins:
+async def pin(rt: Runtime, caller: Caller, given: DriveReadInput, awaits_approval: bool) -> Pins:
     if not awaits_approval:  # it runs at once
         return Pins()
-    return await pin_file(rt, tenant_id, given.path, given.version)
+    return await pin_file(rt, caller.tenant.id, given.path, given.version)
 
 
 READ = Capability(

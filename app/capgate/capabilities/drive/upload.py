@@ -26,6 +26,7 @@ from capgate.runtime.jobs.run import Run
 from capgate.runtime.jobs.summary import named
 from capgate.runtime.policy.bounds import require_writable
 from capgate.runtime.tenants.lock import LockedTenant, read_tenant
+from capgate.runtime.tenants.schemas import Caller
 
 
 class DriveUploadInput(Input):
@@ -87,10 +88,10 @@ def reach(given: DriveUploadInput) -> Reach:
     return Reach(writes=writes)
 
 
-async def pin(rt: Runtime, tenant_id: str, _given: DriveUploadInput, awaits_approval: bool) -> Pins:
+async def pin(rt: Runtime, caller: Caller, _given: DriveUploadInput, awaits_approval: bool) -> Pins:
     if not awaits_approval:
         return Pins()
-    async with rt.db.connect(tenant_id) as db:
+    async with rt.db.connect(caller.tenant.id) as db:
         return await shown.pin(db)
 
 

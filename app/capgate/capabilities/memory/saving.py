@@ -48,10 +48,10 @@ async def _vet(_rt: Runtime, _caller: Caller, given: MemorySaveInput) -> MemoryS
     return given
 
 
-async def _pin(rt: Runtime, tenant_id: str, given: MemorySaveInput, will_wait: bool) -> Pins:
+async def _pin(rt: Runtime, caller: Caller, given: MemorySaveInput, will_wait: bool) -> Pins:
     if not (will_wait and given.id):
         return Pins()
-    async with rt.db.connect(tenant_id) as db:
+    async with rt.db.connect(caller.tenant.id) as db:
         return Pins(facts={"version": (await Memories(db).get(given.id)).version})
 
 

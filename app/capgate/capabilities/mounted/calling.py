@@ -116,7 +116,7 @@ def _identity(server: sa.Row[Any], tool: MountedTool) -> dict[str, Any]:
 
 
 async def _pin(
-    server: sa.Row[Any], tool: MountedTool, _rt: Runtime, _tenant: str, _given: ToolInput, will_wait: bool
+    server: sa.Row[Any], tool: MountedTool, _rt: Runtime, _caller: Caller, _given: ToolInput, will_wait: bool
 ) -> Pins:
     return Pins(facts=_identity(server, tool) if will_wait else {})
 

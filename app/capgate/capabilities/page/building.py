@@ -25,10 +25,10 @@ from capgate.runtime.artifacts.inputs import is_url, open_file
 from capgate.runtime.artifacts.links import base_name
 from capgate.runtime.artifacts.repository import Artifacts
 from capgate.runtime.artifacts.schemas import StoredArtifact
-from capgate.runtime.audit.schemas import Actor
 from capgate.runtime.catalog.intent import PinnedFile, Pins
 from capgate.runtime.context import Runtime
 from capgate.runtime.tenants.lock import locked
+from capgate.runtime.tenants.schemas import Caller
 
 IN_SITE = "site:/"
 _MOST_NAMED = 10
@@ -73,7 +73,7 @@ async def build(
 
 async def build_ahead(
     rt: Runtime,
-    tenant_id: str,
+    caller: Caller,
     base: Mapping[str, StoredArtifact] | None,
     archive: str | None,
     files: Sequence[Entry] | None,
@@ -83,13 +83,13 @@ async def build_ahead(
     """Before there is a job. What it stores expires in minutes, unless a job is admitted and holds it."""
     try:
         async with asyncio.timeout(_SECONDS_TO_BUILD):
-            async with _admission(rt, tenant_id) as first:
+            async with _admission(rt, caller) as first:
                 packed = await first.archive(archive) if archive else None
                 entries = [
                     entry.model_copy(update={"source": await first.by_id(entry.source, base_name(entry.path))})
                     for entry in files or ()
                 ]
-            async with _admission(rt, tenant_id) as shop:
+            async with _admission(rt, caller) as shop:
                 built = await build(shop, base, packed, entries, spa=spa)
     except TimeoutError:
         raise TooLarge(
@@ -158,13 +158,13 @@ class _Admission:
 
 
 @asynccontextmanager
-async def _admission(rt: Runtime, tenant_id: str) -> AsyncIterator[_Admission]:
-    async with objects.staging(rt, tenant_id, Actor.API_KEY) as area:
-        shop = _Admission(rt, tenant_id, area)
+async def _admission(rt: Runtime, caller: Caller) -> AsyncIterator[_Admission]:
+    async with objects.staging(rt, caller.tenant.id, caller.actor) as area:
+        shop = _Admission(rt, caller.tenant.id, area)
         yield shop
         if shop.made:
             brief = {"expires_at": clock.after(_SECONDS_TO_BE_HELD)}
-            async with locked(rt.db, tenant_id) as tx:
+            async with locked(rt.db, caller.tenant.id) as tx:
                 await area.keep(tx, [artifact.model_copy(update=brief) for artifact in shop.made])
 
 

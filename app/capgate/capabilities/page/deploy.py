@@ -26,6 +26,7 @@ from capgate.runtime.catalog.intent import Pins, Reach
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs.run import Run
 from capgate.runtime.tenants.lock import LockedTenant
+from capgate.runtime.tenants.schemas import Caller
 
 
 class PageDeployInput(Input):
@@ -125,15 +126,15 @@ def _acts(*, publish: bool) -> Sequence[Act]:
     return [Act(DEPLOY.name, Effect.PUBLISH), PUBLISHES] if publish else [DRAFTS]
 
 
-async def _pin(rt: Runtime, tenant_id: str, given: PageDeployInput, will_wait: bool) -> Pins:
-    async with rt.db.connect(tenant_id) as db:
+async def _pin(rt: Runtime, caller: Caller, given: PageDeployInput, will_wait: bool) -> Pins:
+    async with rt.db.connect(caller.tenant.id) as db:
         folder = await pin_folder(db, given.folder, rt.settings.max_archive_files) if given.folder else {}
         if not will_wait:
             return Pins(files=folder)
         site = await _expected_site(db, given)
         shown = _outcome(given, site, await Versions(db).waiting_settings(site))
         base = await pinned_folder(db, given.folder, folder)
-    pins = shown.added_to(await build_ahead(rt, tenant_id, base, given.archive, given.files, spa=shown.spa))
+    pins = shown.added_to(await build_ahead(rt, caller, base, given.archive, given.files, spa=shown.spa))
     pins.files |= folder
     return pins
 

@@ -22,6 +22,7 @@ from capgate.runtime.catalog.intent import Pins
 from capgate.runtime.context import Runtime
 from capgate.runtime.jobs.run import Run
 from capgate.runtime.tenants.lock import LockedTenant
+from capgate.runtime.tenants.schemas import Caller
 
 
 class PageSiteInput(Input):
@@ -115,10 +116,10 @@ def _gone_since(shown: Shown | None) -> Iterator[None]:
         raise Conflict(f"What was shown for approval is gone. {gone.detail}", hint=gone.hint) from None
 
 
-async def _pin_version(rt: Runtime, tenant_id: str, given: PagePublishInput, will_wait: bool) -> Pins:
+async def _pin_version(rt: Runtime, caller: Caller, given: PagePublishInput, will_wait: bool) -> Pins:
     if not will_wait:
         return Pins()
-    async with rt.db.connect(tenant_id) as db:
+    async with rt.db.connect(caller.tenant.id) as db:
         site = await Sites(db).get(given.site)
         version = await Versions(db).get(site, given.version)
         files = await SiteFiles(db).of(site, given.version)
@@ -127,11 +128,11 @@ async def _pin_version(rt: Runtime, tenant_id: str, given: PagePublishInput, wil
 
 
 async def _pin_site(
-    rt: Runtime, tenant_id: str, given: PageSiteInput, will_wait: bool, *, with_drafts: bool = False
+    rt: Runtime, caller: Caller, given: PageSiteInput, will_wait: bool, *, with_drafts: bool = False
 ) -> Pins:
     if not will_wait:
         return Pins()
-    async with rt.db.connect(tenant_id) as db:
+    async with rt.db.connect(caller.tenant.id) as db:
         return Shown.as_it_is(await Sites(db).get(given.site), with_drafts=with_drafts).added_to(Pins())
 
 

@@ -87,8 +87,8 @@ async def _vet_run(rt: Runtime, caller: Caller, given: SkillRunInput) -> SkillRu
     return given.model_copy(update={"inputs": workflow.inputs})
 
 
-async def _pin(rt: Runtime, tenant_id: str, given: SkillRunInput, _will_wait: bool) -> Pins:
-    return Pins(facts={"version": (await _version(rt, tenant_id, given.name, None)).version})
+async def _pin(rt: Runtime, caller: Caller, given: SkillRunInput, _will_wait: bool) -> Pins:
+    return Pins(facts={"version": (await _version(rt, caller.tenant.id, given.name, None)).version})
 
 
 async def _run(run: Run, given: SkillRunInput) -> WorkflowOutput | Failed[WorkflowOutput]:

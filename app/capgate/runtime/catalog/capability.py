@@ -129,7 +129,7 @@ class Capability(Generic[In, Out]):
     """Given the tenant's id, what an input amounts to, where that is not just its name and its effect."""
     ways: Callable[[Iterable["AnyCapability"]], Sequence[Sequence[Act]]] | None = None
     """All that `judged_as` can answer, among these capabilities. So the policy knows what it denies outright."""
-    pin: Callable[["Runtime", str, In, bool], Awaitable[Pins]] | None = None
+    pin: Callable[["Runtime", "Caller", In, bool], Awaitable[Pins]] | None = None
     """Pins what an input names, its file inputs aside. The last argument says that the job will await approval."""
     summarise: Callable[[In, Pins], str] | None = None
     """What will happen, in one plain sentence."""

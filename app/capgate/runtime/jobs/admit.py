@@ -38,7 +38,7 @@ from capgate.runtime.jobs.schemas import LONGEST_TIMEOUT, RunRequest
 from capgate.runtime.jobs.states import Status
 from capgate.runtime.limits.quotas import quotas_on
 from capgate.runtime.policy.rules import judge
-from capgate.runtime.tenants.schemas import Caller, Tenant
+from capgate.runtime.tenants.schemas import Caller
 
 POLICY_TRIES = 3
 
@@ -61,7 +61,7 @@ async def admit(
         try:
             plan = await _plan(rt, caller, capability, request, given, descent)
             job = _new_job(rt, caller, request, plan, digest=digest, idempotency_key=idempotency_key)
-            return await _accept(rt, caller.tenant, plan, job)
+            return await _accept(rt, caller, plan, job)
         except JudgeAgain as change:
             # From the top, because what is pinned depends on the verdict.
             caller, descent, tries_left = replace(caller, tenant=change.tenant), change.descent, tries_left - 1
@@ -97,14 +97,15 @@ async def _plan(
     )
 
 
-async def _accept(rt: Runtime, tenant: Tenant, plan: Plan, job: JobRecord) -> tuple[JobRecord, bool]:
+async def _accept(rt: Runtime, caller: Caller, plan: Plan, job: JobRecord) -> tuple[JobRecord, bool]:
+    tenant = caller.tenant
     hold = (tenant.id, quotas_on(tenant.limits, job.capability), job.day, job.hold_name)
     held = False
     try:
         with rt.db.backlog.waiting(tenant.id):
             await rt.quotas.hold(*hold)
         held = True
-        return await _commit(rt, tenant, plan, job), True
+        return await _commit(rt, caller, plan, job), True
     except (GatewayError, LeaseLost):
         # A twin with the same key may have just taken the key, the last call or the last credit.
         if earlier := await _earlier(rt, tenant.id, job.idempotency_key, job.digest):
@@ -176,14 +177,14 @@ def _new_job(
     )
 
 
-async def _commit(rt: Runtime, tenant: Tenant, plan: Plan, job: JobRecord) -> JobRecord:
+async def _commit(rt: Runtime, caller: Caller, plan: Plan, job: JobRecord) -> JobRecord:
     async with objects.staging(rt, job.tenant_id, job.actor) as area:
-        job, staged = await _with_files(rt, area, tenant, plan, job)
-        return await enter(rt, Entry(job, plan, tenant.policy, area, staged))
+        job, staged = await _with_files(rt, area, caller, plan, job)
+        return await enter(rt, Entry(job, plan, caller.tenant.policy, area, staged))
 
 
 async def _with_files(
-    rt: Runtime, area: objects.Staging, tenant: Tenant, plan: Plan, job: JobRecord
+    rt: Runtime, area: objects.Staging, caller: Caller, plan: Plan, job: JobRecord
 ) -> tuple[JobRecord, list[StoredArtifact]]:
     """Complete the plan's pins. This may be slow and may store much, so it comes after the quota has had its say."""
     capability, pinned = plan.capability, plan.pins
@@ -191,11 +192,11 @@ async def _with_files(
     is_write = capability.effect in (Effect.WRITE, Effect.PUBLISH)
     borrowed = [artifact.id for artifact in staged] if is_write else None
     if capability.pin:
-        own = await capability.pin(rt, tenant.id, plan.given, plan.needs_approval)
+        own = await capability.pin(rt, caller, plan.given, plan.needs_approval)
         pinned.files, pinned.facts = pinned.files | own.files, own.facts
     if plan.needs_approval:
         given = pins.as_given(rt, capability, job)  # with ids where the data URIs were
-        staged += await pinning.the_rest(rt, area, tenant, job, given, pinned)
+        staged += await pinning.the_rest(rt, area, caller.tenant, job, given, pinned)
         said = summary.of(capability, job, given, pinned, run_total=plan.verdict.credits)
         job = approvals.awaiting(rt, job, said, plan.rule)
     has_pins = bool(pinned.files or pinned.facts)

@@ -32,6 +32,7 @@ from capgate.runtime.jobs.run import Run
 from capgate.runtime.jobs.summary import named
 from capgate.runtime.policy.bounds import require_readable
 from capgate.runtime.tenants.lock import LockedTenant
+from capgate.runtime.tenants.schemas import Caller
 
 TEN_YEARS = 3650 * 24 * 3600
 _SPANS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
@@ -97,9 +98,9 @@ async def unshare(_run: Run, given: DriveUnshareInput) -> Write[DriveUnshareOutp
     return Write(apply)
 
 
-async def pin_share(rt: Runtime, tenant_id: str, given: DriveShareInput, awaits_approval: bool) -> Pins:
+async def pin_share(rt: Runtime, caller: Caller, given: DriveShareInput, awaits_approval: bool) -> Pins:
     try:
-        return await pin_file(rt, tenant_id, given.path, given.version)
+        return await pin_file(rt, caller.tenant.id, given.path, given.version)
     except NotFound:
         if awaits_approval:
             raise
