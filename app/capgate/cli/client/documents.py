@@ -12,7 +12,7 @@ from capgate.cli.client.errors import ClientError
 DEEPEST = 200  # no gateway takes more
 Trail = tuple[str, ...]
 
-_JSON_TOKEN = re.compile(r'("(?>(?:[^"\\]++|\\.)*)")(\s*:)?|[{}\[\]]|[^\s,:"{}\[\]]+')
+_JSON_TOKEN = re.compile(r'("[^"]*")(\s*:)?|[{}\[\]]|[^\s,:"{}\[\]]+')
 
 
 @dataclass
@@ -66,13 +66,14 @@ def _trace(document: Document, text: str) -> None:
     """Of valid JSON. The parser tells no lines, keeps the last of two equal keys, and takes NaN."""
     within: list[str | int] = []  # for each open object its latest key, and for each open list its latest index
     line, counted = 1, 0
-    for token in _JSON_TOKEN.finditer(text):
+    masked = text.replace("\\\\", "__").replace('\\"', "__")  # so that every quote left opens or closes a string
+    for token in _JSON_TOKEN.finditer(masked):
         line, counted = line + text.count("\n", counted, token.start()), token.start()
         if token[0] in ("}", "]"):
             within.pop()
             continue
         if within and (token[2] or isinstance(within[-1], int)):
-            within[-1] = within[-1] + 1 if isinstance(within[-1], int) else json.loads(token[1])
+            within[-1] = within[-1] + 1 if isinstance(within[-1], int) else json.loads(text[slice(*token.span(1))])
             document.note(tuple(map(str, within)), line)
         if token[0] in ("{", "["):
             within.append("" if token[0] == "{" else -1)
