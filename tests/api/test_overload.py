@@ -1,7 +1,7 @@
 import asyncio
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 
 import asyncpg
 import pytest
@@ -41,7 +41,7 @@ def test_a_crowd_is_given_less_time_and_a_bystander_is_not():
         join(waiters, backlog, "a", CROWD)
         time[0] = 1
         backlog.require_room("a")
-        join(waiters, backlog, "b", 16)
+        join(waiters, backlog, "b", CROWD // 2)
         backlog.require_room("a")
         time[0] = 2
         backlog.require_room("b")
@@ -65,6 +65,20 @@ def test_a_lasting_crowd_of_many_tenants_is_turned_away_though_each_waiter_is_ne
     with ExitStack() as burst:
         join(burst, backlog, "7", 10 * CROWD)
         backlog.require_room("7")
+
+
+@pytest.mark.parametrize(("later", "is_refused"), [(1, True), (60, False)])
+def test_in_a_process_that_stays_busy_a_crowd_outlasts_a_dip_but_not_a_lull(later, is_refused):
+    time = [0]
+    backlog = Backlog(5, lambda: time[0])
+    with ExitStack() as waiters:
+        join(waiters, backlog, "steady", 10)
+        with ExitStack() as burst:
+            join(burst, backlog, "a", CROWD)
+        time[0] = later
+        join(waiters, backlog, "a", CROWD)
+        with pytest.raises(Overloaded) if is_refused else nullcontext():
+            backlog.require_room("a")
 
 
 def test_callers_who_connected_while_the_loop_was_busy_are_all_accepted_within_a_few_turns():

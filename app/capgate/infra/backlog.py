@@ -20,24 +20,31 @@ class Backlog:
     def __init__(self, patience: float, now: Callable[[], float] = time.monotonic) -> None:
         self.patience, self._now = patience, now
         self._lines: dict[str, dict[object, float]] = {}
-        self._crowd, self._crowded_since = 0, math.inf
+        self._crowd, self._crowded_since, self._last_crowded = 0, math.inf, -math.inf
 
     @contextmanager
     def waiting(self, line: str = EVERYONE) -> Iterator[None]:
         waiters, ticket, heads = self._lines.setdefault(line, {}), object(), int(line != EVERYONE)
         waiters[ticket] = self._now()
-        self._crowd += heads
-        if self._crowd > CROWD:
-            self._crowded_since = min(self._crowded_since, waiters[ticket])
+        self._count(heads)
         try:
             yield
         finally:
-            self._crowd -= heads
-            if self._crowd <= FEW:  # not at once, or every dip would let in another flood
-                self._crowded_since = math.inf
+            self._count(-heads)
             del waiters[ticket]
             if not waiters:
                 del self._lines[line]
+
+    def _count(self, heads: int) -> None:
+        """A crowd keeps its age through a dip, or each would let in another flood. It ends by draining or a lull."""
+        was_crowded, now = self._crowd > CROWD, self._now()
+        self._crowd += heads
+        if was_crowded:
+            self._last_crowded = now
+        elif self._crowd <= FEW or now - self._last_crowded > self.patience:
+            self._crowded_since = math.inf
+        if self._crowd > CROWD:
+            self._crowded_since = min(self._crowded_since, now)
 
     def require_room(self, line: str = EVERYONE) -> None:
         if not (waiters := self._lines.get(line)):
@@ -46,5 +53,6 @@ class Backlog:
             raise Overloaded
         # By the crowd's age, not the waiters': a call waits several times, each of them briefly.
         is_crowded = self._crowd > CROWD and self._now() - self._crowded_since > self.patience * CROWD_PATIENCE
-        if line != EVERYONE and is_crowded and len(waiters) > max(FEW, CROWD / len(self._lines)):
+        tenants = len(self._lines) - (EVERYONE in self._lines)
+        if line != EVERYONE and is_crowded and len(waiters) > max(FEW, CROWD / tenants):
             raise Overloaded
