@@ -36,41 +36,44 @@ async def together(rt: Runtime, tenant_id: str, work: Work[Item, R], item: Item)
 
 
 async def _commit(rt: Runtime, tenant_id: str, parts: list[_Part]) -> list[Any]:
-    # Kept for the end, so that a silent Redis is waited for once, also where the parts go alone.
-    follow_ups: list[FollowUp] = []
-
-    async def attempt(group: list[_Part]) -> list[Any]:
-        try:
-            async with locked(rt.db, tenant_id) as tx:
-                results = await _results_of(rt, tx, group)
-                earned = tx.follow_ups.copy()
-                tx.follow_ups.clear()
-        except DatabaseUnavailable:
-            raise  # it may have been committed
-        except Exception as error:
-            return [error] if len(group) == 1 else await one_by_one()
-        follow_ups.extend(earned)
-        return results
-
-    async def one_by_one() -> list[Any]:
-        outcomes: list[Any] = []
-        try:
-            for part in parts:
-                outcomes += await attempt([part])
-        except DatabaseUnavailable as outage:
-            outcomes += [outage] * (len(parts) - len(outcomes))
-        return outcomes
-
-    outcomes = await attempt(parts)
+    try:
+        outcomes, follow_ups = await _in_one_transaction(rt, tenant_id, parts)
+    except DatabaseUnavailable:
+        raise  # it may have been committed
+    except Exception as error:
+        if len(parts) == 1:
+            return [error]
+        outcomes, follow_ups = await _one_by_one(rt, tenant_id, parts)
+    # At the end, so that a silent Redis is waited for once, also where the parts went alone.
     await follow_up(tenant_id, follow_ups)
     return outcomes
 
 
-async def _results_of(rt: Runtime, tx: LockedTenant, parts: list[_Part]) -> list[Any]:
+async def _in_one_transaction(rt: Runtime, tenant_id: str, parts: list[_Part]) -> tuple[list[Any], list[FollowUp]]:
     places_by_work = defaultdict(list)
     for place, (work, _) in enumerate(parts):
         places_by_work[work].append(place)
     results: dict[int, Any] = {}
-    for work, places in places_by_work.items():
-        results |= zip(places, await work(rt, tx, [parts[place][1] for place in places]), strict=True)
-    return [results[place] for place in range(len(parts))]
+    async with locked(rt.db, tenant_id) as tx:
+        for work, places in places_by_work.items():
+            results |= zip(places, await work(rt, tx, [parts[place][1] for place in places]), strict=True)
+        follow_ups = tx.follow_ups.copy()
+        tx.follow_ups.clear()
+    return [results[place] for place in range(len(parts))], follow_ups
+
+
+async def _one_by_one(rt: Runtime, tenant_id: str, parts: list[_Part]) -> tuple[list[Any], list[FollowUp]]:
+    outcomes: list[Any] = []
+    follow_ups: list[FollowUp] = []
+    for part in parts:
+        try:
+            results, earned = await _in_one_transaction(rt, tenant_id, [part])
+        except DatabaseUnavailable as outage:
+            outcomes += [outage] * (len(parts) - len(outcomes))
+            break
+        except Exception as error:
+            outcomes.append(error)
+        else:
+            outcomes += results
+            follow_ups += earned
+    return outcomes, follow_ups
